@@ -1,0 +1,331 @@
+//! Writes the audited function.
+//!
+//! ```text
+//! fn f(mut a: A, (b, c): B) -> R { body }
+//!
+//! fn f(a: A, argument_1: B) -> R {
+//!     let call = enter(&SITE, |reading| { read a; read argument_1; });
+//!     let result: R = {                     // in a closure, if the body may return early
+//!         let mut a = a;                    // in order, so that they drop as before
+//!         let argument_1 = argument_1; let (b, c) = argument_1;
+//!         if true { body } else { never() }
+//!     };
+//!     call.exit(&result, |result, exit| read result);
+//!     result
+//! }
+//! ```
+
+use crate::body::{Body, mentions};
+use crate::function::Function;
+use crate::inputs::{Input, Role};
+use crate::options::Options;
+use crate::types::{self, Output};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, FnArg, Meta, Pat, Signature, Type, parse_quote};
+
+/// Our variables cannot be seen by the user's code, nor theirs captured by ours.
+macro_rules! hygienic {
+    ($($tokens:tt)*) => { quote_spanned!(Span::mixed_site()=> $($tokens)*) };
+}
+
+struct Expansion<'a> {
+    function: &'a Function,
+    body: &'a Body,
+    options: &'a Options,
+    inputs: &'a [Input],
+    output: Output,
+    /// The path of the runtime's module for expansions.
+    rt: TokenStream,
+}
+
+pub fn function(function: &Function, options: &Options, inputs: &[Input]) -> TokenStream {
+    let Function { attrs, vis, default, sig, body: Some(body) } = function else { return TokenStream::new() };
+    let krate = options.krate();
+    let output = Output::of(&sig.output, sig.asyncness.is_some());
+    let expansion = Expansion { function, body, options, inputs, output, rt: quote!(#krate::__private) };
+    let sig = expansion.signature();
+    let statements = if function.sig.asyncness.is_some() { expansion.async_body() } else { expansion.plain_body() };
+    let inner_attrs = &body.inner_attrs;
+    let body = body.braced(quote!(#(#inner_attrs)* #statements));
+    quote!(#(#attrs)* #vis #default #sig #body)
+}
+
+impl Expansion<'_> {
+    fn signature(&self) -> Signature {
+        let (rt, mut sig) = (&self.rt, self.function.sig.clone());
+        for (parameter, input) in sig.inputs.iter_mut().zip(self.inputs) {
+            let FnArg::Typed(parameter) = parameter else { continue };
+            let variable = &input.variable;
+            *parameter.pat = parse_quote!(#variable);
+            // The binding in the body is where an expected lint fires, if anywhere.
+            for attr in &mut parameter.attrs {
+                if let Meta::List(list) = &mut attr.meta && list.path.is_ident("expect") {
+                    list.path = parse_quote!(allow);
+                }
+            }
+        }
+        // One wrapper around one async block is the least that can see each poll. An `async fn`
+        // around that would copy the arguments again, and halve how deep calls can nest.
+        // This `impl` is of our edition, so it captures all that the `async fn` did.
+        if sig.asyncness.take().is_some() {
+            let output = self.async_output();
+            sig.output = parse_quote!(-> impl #rt::Future<Output = #output>);
+        }
+        sig
+    }
+
+    fn async_output(&self) -> Type {
+        let rt = &self.rt;
+        match &self.output {
+            Output::Value(ty) => ty.clone(),
+            Output::Never => parse_quote!(#rt::Never),
+            _ => parse_quote!(()),
+        }
+    }
+
+    fn async_body(&self) -> TokenStream {
+        let (rt, output) = (&self.rt, self.async_output());
+        let (site, read, slot, result) = (self.site(), self.read_arguments(), self.slot(&output), self.read_result(&output));
+        let steer = types::is_inferred(&output).then(|| hygienic!(if false { return __audited_slot.conjure_future(); }));
+        // The block holds its captures in the order of their first mention, and drops them so.
+        let captures = self.inputs.iter().map(|input| {
+            let (cfgs, variable) = (input.cfgs(), &input.variable);
+            hygienic!(#cfgs let _ = &#variable;)
+        });
+        let inner = self.inner();
+        hygienic! {
+            let __audited_slot = #slot;
+            #steer
+            #rt::audit_async(__audited_slot, async move {
+                #(#captures)*
+                #rt::enter_async(#site, #read);
+                if false { return __audited_slot.conjure(); }
+                #inner
+            }, #result)
+        }
+    }
+
+    fn plain_body(&self) -> TokenStream {
+        let (rt, site, read) = (&self.rt, self.site(), self.read_arguments());
+        let enter = hygienic!(#rt::enter(#site, #read));
+        let can_see_result = |ty: &Type| !(self.function.tracks_caller() && self.needs_closure(ty));
+        let returned: Type = parse_quote!(_);
+        let (ty, output, wrap) = match &self.output {
+            Output::Value(ty) if can_see_result(ty) && !matches!(types::bare(ty), Type::ImplTrait(_) | Type::Macro(_)) => {
+                let (run, result) = (self.run(ty), self.read_result(ty));
+                return hygienic! {
+                    let __audited_call = #enter;
+                    #run
+                    __audited_call.exit(&__audited_result, #result);
+                    __audited_result
+                };
+            }
+            Output::Future(output) if can_see_result(&returned) => (&returned, output, hygienic!(wrap)),
+            Output::BoxedFuture { boxed, output } if can_see_result(boxed) => (boxed, output, hygienic!(wrap_boxed)),
+            output => {
+                let (returns_nothing, inner) = (matches!(output, Output::Nothing), self.inner());
+                return hygienic!(let __audited_guard = #enter.guard::<#returns_nothing>(); #inner);
+            }
+        };
+        let start = if self.body.only_builds_a_future() { hygienic!(#rt::defer(#site, #read)) } else { enter };
+        let (run, slot, result) = (self.run(ty), self.slot(output), self.read_result(output));
+        hygienic! {
+            let __audited_call = #start;
+            #run
+            __audited_call.launch().#wrap(#slot, __audited_result, #result)
+        }
+    }
+
+    fn needs_closure(&self, ty: &Type) -> bool {
+        types::is_inferred(ty) || self.body.may_return_early()
+    }
+
+    /// Runs the body, into `__audited_result`.
+    fn run(&self, ty: &Type) -> TokenStream {
+        let inner = self.inner();
+        if !self.needs_closure(ty) {
+            return hygienic!(let __audited_result: #ty = { #inner };);
+        }
+        let slot = self.slot(ty);
+        let steer = (types::is_inferred(ty) && matches!(self.output, Output::Value(_))).then(|| hygienic!(if false { return __audited_slot.conjure(); }));
+        // Were only some of its fields captured, the rest would drop at another time.
+        let whole_self = self.inputs.iter().find(|input| input.pattern.is_none()).map(|Input { variable, .. }| hygienic!(let _ = &#variable;));
+        hygienic! {
+            let __audited_slot = #slot;
+            #steer
+            let __audited_result = __audited_slot.run(move || { #whole_self #inner });
+        }
+    }
+
+    fn slot(&self, ty: &Type) -> TokenStream {
+        let (rt, ty) = (&self.rt, types::with_holes(ty));
+        hygienic!(#rt::Slot::<#ty>::NEW)
+    }
+
+    /// The user's own bindings and body. Binding again is also what keeps their warnings alive.
+    fn inner(&self) -> TokenStream {
+        let bindings = self.inputs.iter().filter_map(|input| {
+            let (Input { variable, attrs, .. }, cfgs) = (input, input.cfgs());
+            Some(match input.pattern.as_ref()? {
+                pattern if input.bindings.contains(variable) => hygienic!(#(#attrs)* let #pattern = #variable;),
+                pattern => hygienic!(#cfgs let #variable = #variable; #(#attrs)* let #pattern = #variable;),
+            })
+        });
+        let (rt, block) = (&self.rt, self.body.block());
+        hygienic!(#(#bindings)* if true #block else { #rt::never() })
+    }
+
+    fn site(&self) -> TokenStream {
+        let (rt, options) = (&self.rt, self.options);
+        let at = self.function.sig.fn_token.span.unwrap();
+        let (file, line) = (at.file(), at.line() as u32);
+        let texts = [(quote!(name), &options.name), (quote!(stage), &options.stage), (quote!(accept), &options.accept)];
+        let texts = texts.into_iter().filter_map(|(field, text)| text.as_ref().map(|text| quote!(#field: #rt::Some(#text),)));
+        let mutates = |role: &dyn Fn(Role) -> bool| self.inputs.iter().any(|input| input.is_mutable_reference && role(input.role));
+        let mutates = if mutates(&|role| role != Role::Skipped) { Some(quote!(Input)) } else { mutates(&|_| true).then(|| quote!(Skipped)) };
+        let has_result = match &self.output {
+            Output::Nothing | Output::Never => false,
+            Output::Future(output) | Output::BoxedFuture { output, .. } => !matches!(types::bare(output), Type::Tuple(tuple) if tuple.elems.is_empty()),
+            Output::Value(_) => true,
+        };
+        let has_input = has_result || options.key.is_some() || self.inputs.iter().any(|input| input.role != Role::Skipped);
+        let others = [
+            mutates.map(|mutates| quote!(mutates: #rt::Mutates::#mutates,)),
+            (!has_input).then(|| quote!(has_input: false,)),
+            options.scope.then(|| quote!(scope: true,)),
+            (!options.show.is_empty()).then(|| quote!(shows: true,)),
+            options.unmarked.then(|| quote!(origin: #rt::Origin::Instrumented,)),
+            options.uses.as_ref().map(|uses| quote!(uses: #uses,)),
+        ];
+        hygienic!({
+            fn __audited_path() -> &'static #rt::str {
+                #rt::type_name_of_val(&__audited_path)
+            }
+            static __AUDITED_SITE: #rt::Site = #rt::Site::new(#rt::Source {
+                path: __audited_path, file: #file, line: #line, #(#texts)* #(#others)* ..#rt::Source::PLAIN
+            });
+            &__AUDITED_SITE
+        })
+    }
+
+    fn read_arguments(&self) -> TokenStream {
+        let rt = &self.rt;
+        let ladder = if self.options.unmarked { quote!(unmarked) } else { quote!(argument) };
+        let read = |label: &str, value: TokenStream| hygienic!(__audited_reading.argument(#label, #value););
+        let inputs = match &self.options.key {
+            Some(key) => {
+                // Each element is borrowed on its own, so that `(self.id, name)` moves nothing.
+                let elements = if let Expr::Tuple(tuple) = key { tuple.elems.iter().collect() } else { vec![key] };
+                let reads = elements.into_iter().map(|element| read(&label_of(element), hygienic!(#rt::ladder::argument(&(#element)).pick())));
+                let bindings = self.bindings_for(key);
+                hygienic!(__audited_reading.key(|__audited_reading| { #bindings #(#reads)* });)
+            }
+            None => {
+                let reads = self.inputs.iter().filter(|input| input.role != Role::Skipped).map(|input| {
+                    let (variable, cfgs) = (&input.variable, input.cfgs());
+                    let value = match input.role {
+                        Role::Opaque => hygienic!(#rt::ladder::Stub::OPAQUE),
+                        _ if input.ty.as_ref().is_some_and(types::has_dyn) => hygienic!(#rt::ladder::by_address(&#variable).pick()),
+                        _ => hygienic!(#rt::ladder::#ladder(&#variable).pick()),
+                    };
+                    let read = read(&input.label, value);
+                    quote!(#cfgs #read)
+                });
+                reads.collect()
+            }
+        };
+        let details = self.read_details();
+        let details = (!details.is_empty()).then(|| hygienic!(if __audited_reading.wants_details() { #details }));
+        hygienic!(|__audited_reading| { #inputs #details })
+    }
+
+    fn read_details(&self) -> TokenStream {
+        let rt = &self.rt;
+        let mut details = TokenStream::new();
+        if let Some((rows, cols)) = &self.options.dims {
+            let bindings = self.bindings_for(quote!(#rows #cols));
+            details.extend(hygienic!(__audited_reading.given_dims(|| { #bindings #rt::shape::given(#rows, #cols) });));
+        }
+        for input in self.inputs {
+            let (Input { variable, label, .. }, cfgs) = (input, input.cfgs());
+            let may_have_dims = input.pattern.is_some() && input.ty.as_ref().is_some_and(types::may_have_dims);
+            if may_have_dims && input.role == Role::Compared && self.options.dims.is_none() {
+                details.extend(hygienic!(#cfgs __audited_reading.dims(#rt::shape::of(&#variable).dims());));
+            }
+            if input.shown {
+                details.extend(hygienic!(#cfgs __audited_reading.show().add(#label, |__audited_to| #rt::ladder::shown(&#variable).write(__audited_to));));
+            }
+        }
+        details
+    }
+
+    /// Lends an option's expression the names that it uses from parameters that are patterns.
+    fn bindings_for(&self, expression: impl ToTokens) -> TokenStream {
+        struct Lend(TokenStream);
+        impl VisitMut for Lend {
+            fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+                match pattern {
+                    Pat::Ident(binding) if !mentions(&self.0, &|name| *name == binding.ident) => {
+                        *pattern = binding.subpat.take().map_or(parse_quote!(_), |(_, inner)| *inner);
+                        return self.visit_pat_mut(pattern);
+                    }
+                    Pat::Ident(binding) => (binding.by_ref, binding.mutability) = (Some(Default::default()), None),
+                    Pat::Struct(fields) => fields.fields.iter_mut().for_each(|field| field.colon_token = Some(Default::default())),
+                    _ => {}
+                }
+                visit_mut::visit_pat_mut(self, pattern);
+            }
+        }
+        let used = |input: &&Input| !input.bindings.contains(&input.variable) && mentions(&expression, &|name| input.bindings.contains(name));
+        let lent = self.inputs.iter().filter(used).filter_map(|input| {
+            let (mut pattern, variable, cfgs) = (input.pattern.clone()?, &input.variable, input.cfgs());
+            Lend(expression.to_token_stream()).visit_pat_mut(&mut pattern);
+            // `ref` cannot be written where a pattern looks through a reference by itself.
+            let looks_through = !matches!(pattern, Pat::Reference(_) | Pat::Ident(_)) && matches!(input.ty.as_ref().map(types::bare), Some(Type::Reference(_)));
+            let star = looks_through.then(|| quote!(*));
+            Some(hygienic!(#cfgs let #pattern = #star #variable;))
+        });
+        lent.collect()
+    }
+
+    /// A closure that hands over a result of type `ty`.
+    fn read_result(&self, ty: &Type) -> TokenStream {
+        let (rt, unmarked) = (&self.rt, self.options.unmarked);
+        let (value_ty, error_ty) = types::result_sides(ty).unwrap_or((Some(ty), None));
+        let is_split = !types::is_inferred(ty) || (types::result_sides(ty).is_some() && !error_ty.is_some_and(types::is_inferred));
+        if !is_split || matches!(self.output, Output::Never) {
+            return hygienic!(|_, __audited_exit| __audited_exit.unread());
+        }
+        let is_opaque = self.options.opaque.iter().any(|name| name == "return");
+        let value = match value_ty {
+            Some(ty) if types::is_inferred(ty) || types::has_dyn(ty) => hygienic!(#rt::ladder::Stub::UNREAD),
+            _ if is_opaque => hygienic!(#rt::ladder::Stub::OPAQUE),
+            _ if unmarked => hygienic!(#rt::ladder::unmarked(__audited_value).pick()),
+            _ => hygienic!(#rt::ladder::result(__audited_value).pick()),
+        };
+        let error = if is_opaque || error_ty.is_some_and(types::has_dyn) {
+            quote!(dyn_error)
+        } else if unmarked {
+            quote!(unmarked_error)
+        } else {
+            quote!(error)
+        };
+        hygienic!(|__audited_result, __audited_exit| match #rt::outcome::returned(__audited_result).split() {
+            #rt::Ok(__audited_value) => __audited_exit.ok(__audited_value, #value),
+            #rt::Err(__audited_error) => __audited_exit.error(#rt::outcome::#error(__audited_error).kind()),
+        })
+    }
+}
+
+/// `self.id` for a path to a value. Other expressions can hold literals, which stay out of reports.
+fn label_of(element: &Expr) -> String {
+    match element {
+        Expr::Path(_) => element.to_token_stream().to_string(),
+        Expr::Field(field) => format!("{}.{}", label_of(&field.base), field.member.to_token_stream()),
+        Expr::MethodCall(call) => format!("{}.{}()", label_of(&call.receiver), call.method),
+        Expr::Reference(reference) => label_of(&reference.expr),
+        _ => "key".to_owned(),
+    }
+}

@@ -1,0 +1,187 @@
+//! Ranks all kinds of finding, so that the cause comes before its wrappers and its helpers.
+//!
+//! Time is claimed in order of certainty: by multipliers, then by suspects, then by loops and
+//! constant arguments. Each gets only what the surer ones left, so a loop around a multiplier, or
+//! one inside it, does not stand beside it with the same time.
+
+use super::facts::Facts;
+use super::loops::{FoundLoop, time_in_loops};
+use super::waste::{Waste, covered, slices};
+use super::{Found, largest_first, suspects, wording};
+use crate::report::{CacheOpportunity, ConstantArgument, Finding, Kind, Multiplier, Reason, Suspect};
+use crate::units::ratio;
+use audit_runtime::recording::Class;
+use std::collections::{BTreeMap, HashMap};
+
+/// How much of the time at stake a fix is expected to save, against a multiplier's.
+const SUSPECT: f64 = 0.6;
+const LOOP: f64 = 0.3;
+const DOUBTFUL_SUSPECT: f64 = 0.15;
+/// A function is only a wrapper if one finding beneath it has this much of its time.
+const WRAPPER_SHARE: f64 = 0.7;
+
+pub struct Sources<'a> {
+    pub multipliers: &'a Found<Multiplier>,
+    pub suspects: &'a Found<Suspect>,
+    pub loops: &'a [FoundLoop],
+    pub constants: &'a Found<ConstantArgument>,
+    pub caches: &'a Found<CacheOpportunity>,
+}
+
+struct Candidate {
+    function: usize,
+    kind: Kind,
+    weight: f64,
+    /// The time at stake, by path.
+    stakes: BTreeMap<usize, f64>,
+    time: f64,
+    /// It can name work to hoist, and not only a loop.
+    has_constant: bool,
+    includes: Vec<String>,
+    detail_and_advice: (String, String),
+}
+
+impl Candidate {
+    fn new(facts: &Facts, function: usize, kind: Kind, weight: f64, stakes: impl Iterator<Item = (usize, f64)>, detail_and_advice: (String, String)) -> Self {
+        let mut by_path: BTreeMap<usize, f64> = BTreeMap::new();
+        stakes.for_each(|(path, stake)| *by_path.entry(path).or_default() += stake);
+        let time = by_path.values().sum::<f64>().min(facts.total_time(function));
+        Self { function, kind, weight, stakes: by_path, time, has_constant: false, includes: Vec::new(), detail_and_advice }
+    }
+}
+
+pub fn rank(facts: &Facts, waste: &Waste, sources: &Sources) -> Vec<Finding> {
+    let mut claimed = waste.own.clone();
+    let mut candidates = proven(facts, waste, sources);
+    let suspected = suspected(facts, waste, sources.suspects, &unclaimed(facts, &claimed));
+    for (path, stake) in suspected.iter().filter(|candidate| candidate.weight == SUSPECT).flat_map(|candidate| &candidate.stakes) {
+        claimed[*path] += stake;
+    }
+    candidates.extend(suspected);
+    candidates.extend(without_wrappers(facts, looped(facts, sources, &unclaimed(facts, &claimed))));
+
+    // A function has one entry, but proof is never dropped for a guess.
+    let mut has_entry = vec![false; facts.recording.functions.len()];
+    let mut ranked = largest_first(candidates, |candidate| candidate.time * candidate.weight);
+    ranked.retain(|candidate| !std::mem::replace(&mut has_entry[candidate.function], true) || candidate.kind == Kind::Multiplier);
+    let finding = |candidate: Candidate| {
+        let stake = |path| candidate.stakes.get(&path).copied().unwrap_or(0.0);
+        Finding {
+            kind: candidate.kind,
+            func_name: facts.name(candidate.function),
+            location: facts.location(candidate.function),
+            callers: facts.callers(candidate.function, stake),
+            call_path: facts.call_path(candidate.function, stake),
+            time_at_stake: candidate.time,
+            includes: candidate.includes,
+            detail: candidate.detail_and_advice.0,
+            advice: candidate.detail_and_advice.1,
+        }
+    };
+    ranked.into_iter().map(finding).collect()
+}
+
+/// For each path, the share of its time that is still to be claimed.
+fn unclaimed(facts: &Facts, claimed: &[f64]) -> Vec<f64> {
+    covered(facts, claimed).into_iter().enumerate().map(|(path, covered)| 1.0 - ratio(covered, facts.path_time(path))).collect()
+}
+
+fn proven(facts: &Facts, waste: &Waste, sources: &Sources) -> Vec<Candidate> {
+    let mut effects: HashMap<&str, Vec<String>> = HashMap::new();
+    for (_, multiplier) in sources.multipliers {
+        if let Some(cause) = &multiplier.caused_by {
+            effects.entry(cause).or_default().push(multiplier.func_name.clone());
+        }
+    }
+    let caches: HashMap<_, _> = sources.caches.iter().map(|(id, cache)| (*id, cache)).collect();
+    let causes = sources.multipliers.iter().filter(|(_, multiplier)| multiplier.caused_by.is_none());
+    let candidates = causes.map(|(id, multiplier)| {
+        let stakes = facts.paths_of(*id).map(|(path, _)| (path, waste.own[path]));
+        let words = wording::multiplier(multiplier, facts.works_by_effect(*id), caches.get(id).copied());
+        Candidate { includes: effects.remove(&*multiplier.func_name).unwrap_or_default(), ..Candidate::new(facts, *id, Kind::Multiplier, 1.0, stakes, words) }
+    });
+    candidates.collect()
+}
+
+fn suspected(facts: &Facts, waste: &Waste, suspects: &Found<Suspect>, unclaimed: &[f64]) -> Vec<Candidate> {
+    let weights: HashMap<_, _> = suspects.iter().map(|(id, suspect)| (*id, weigh(facts, *id, suspect))).collect();
+    let mut effects: HashMap<usize, Vec<String>> = HashMap::new();
+    let mut candidates = Vec::new();
+    for (id, suspect) in suspects {
+        let (mut stakes, mut cause) = (Vec::new(), None);
+        for slice in slices(facts, *id, suspects::class_of(suspect.reason)) {
+            let is_plausible = |&&(class, outer): &&(Class, usize)| class == Class::Lookalike && outer != *id && weights.get(&outer) == Some(&SUSPECT);
+            match slice.share.inside.iter().find(is_plausible) {
+                Some(&(_, outer)) => cause = Some(outer),
+                None if waste.cause(slice.share).is_some() => {}
+                // The part of the path that is proven waste is no part of what is only suspected.
+                None => stakes.push((slice.path, slice.time.min(facts.path_time(slice.path) * unclaimed[slice.path]))),
+            }
+        }
+        match cause.filter(|_| stakes.iter().all(|&(_, stake)| stake == 0.0)) {
+            Some(cause) => effects.entry(cause).or_default().push(suspect.func_name.clone()),
+            None => candidates.push(Candidate::new(facts, *id, Kind::Suspect, weights[id], stakes.into_iter(), wording::suspect(suspect))),
+        }
+    }
+    for candidate in &mut candidates {
+        candidate.includes = effects.remove(&candidate.function).unwrap_or_default();
+    }
+    candidates
+}
+
+fn weigh(facts: &Facts, id: usize, suspect: &Suspect) -> f64 {
+    let function = facts.function(id);
+    let has_moved_on = suspect.reason == Reason::ResultsDiffer || function.inputs.lookalike_results_differ;
+    // Whatever it changes is just what we could not see.
+    let changes_the_unseen = facts.is_instrumented(id) && function.returns_nothing;
+    if has_moved_on || changes_the_unseen { DOUBTFUL_SUSPECT } else { SUSPECT }
+}
+
+/// One candidate for each function with a loop or a constant argument.
+fn looped(facts: &Facts, sources: &Sources, unclaimed: &[f64]) -> Vec<Candidate> {
+    let loops = sources.loops.iter().map(|found| {
+        let stakes = found.paths.iter().map(|&path| (path, time_in_loops(facts, path) * unclaimed[path]));
+        Candidate { has_constant: !found.entry.constant_args.is_empty(), ..Candidate::new(facts, found.function, Kind::Loop, LOOP, stakes, wording::looped(&found.entry)) }
+    });
+    let constants = sources.constants.iter().map(|(id, constant)| {
+        let stakes = facts.paths_of(*id).map(|(path, _)| (path, facts.outer_time(path) * unclaimed[path]));
+        Candidate { has_constant: true, ..Candidate::new(facts, *id, Kind::ConstantArgument, LOOP, stakes, wording::constant(constant)) }
+    });
+    let mut best: BTreeMap<usize, Candidate> = BTreeMap::new();
+    for candidate in loops.chain(constants) {
+        // A loop says more, so it stays unless it has clearly less of the time.
+        if best.get(&candidate.function).is_none_or(|known| known.time < candidate.time * WRAPPER_SHARE) {
+            best.insert(candidate.function, candidate);
+        }
+    }
+    best.into_values().collect()
+}
+
+/// Folds each candidate that only passes its time on into the one that it passes it to.
+fn without_wrappers(facts: &Facts, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
+    let owners: HashMap<usize, usize> = candidates.iter().enumerate().flat_map(|(index, candidate)| candidate.stakes.keys().map(move |&path| (path, index))).collect();
+    // By outer and inner candidate: the inner one's time beneath the outer, and how far beneath.
+    let mut beneath: BTreeMap<(usize, usize), (f64, usize)> = BTreeMap::new();
+    for (inner, candidate) in candidates.iter().enumerate() {
+        for (&path, &stake) in candidate.stakes.iter().filter(|(_, stake)| **stake > facts.elapsed * 1e-4) {
+            for (distance, outer) in facts.upwards(path).enumerate().filter_map(|(distance, id)| Some((distance, *owners.get(&id)?))) {
+                let entry = beneath.entry((outer, inner)).or_default();
+                *entry = (entry.0 + stake, entry.1.max(distance));
+            }
+        }
+    }
+    let mut wrapped: BTreeMap<usize, (usize, usize)> = BTreeMap::new();
+    for (&(outer, inner), &(time, distance)) in &beneath {
+        let says_as_much = candidates[inner].has_constant || !candidates[outer].has_constant;
+        let is_mutual = beneath.contains_key(&(inner, outer));
+        if !is_mutual && says_as_much && time >= candidates[outer].time * WRAPPER_SHARE && wrapped.get(&outer).is_none_or(|known| known.0 < distance) {
+            wrapped.insert(outer, (distance, inner));
+        }
+    }
+    for &outer in wrapped.keys() {
+        let chain = std::iter::successors(Some(outer), |index| wrapped.get(index).map(|next| next.1));
+        let (innermost, name) = (chain.take(wrapped.len() + 1).last().unwrap_or(outer), facts.name(candidates[outer].function));
+        candidates[innermost].includes.push(name);
+    }
+    candidates.into_iter().enumerate().filter(|(index, _)| !wrapped.contains_key(index)).map(|(_, candidate)| candidate).collect()
+}

@@ -1,0 +1,68 @@
+//! From a recording to a report: first what all findings share, then one file for each kind.
+
+mod caches;
+mod constants;
+mod facts;
+mod findings;
+mod limits;
+mod loops;
+mod multipliers;
+mod names;
+mod summary;
+mod suspects;
+mod timing;
+mod tree;
+mod waste;
+mod wording;
+
+use crate::report::{Call, Marker, Report};
+use crate::units::seconds;
+use audit_runtime::recording::{FORMAT_VERSION, Recording};
+use facts::Facts;
+use waste::Waste;
+
+impl From<&Recording> for Report {
+    fn from(recording: &Recording) -> Self {
+        let facts = Facts::new(recording);
+        let waste = Waste::new(&facts);
+        let multipliers = multipliers::find(&facts, &waste);
+        let suspects = suspects::find(&facts, &waste);
+        let loops = loops::find(&facts);
+        let constants = constants::find(&facts);
+        let caches = caches::find(&facts, &multipliers);
+        let findings = findings::rank(&facts, &waste, &findings::Sources { multipliers: &multipliers, suspects: &suspects, loops: &loops, constants: &constants, caches: &caches });
+        let mut all_calls: Vec<_> = facts.functions().flat_map(|(id, function)| function.first_calls.iter().map(move |call| (id, call))).collect();
+        all_calls.sort_by_key(|&(id, call)| (call.at, id));
+        Self {
+            format_version: FORMAT_VERSION,
+            partial: recording.run.partial,
+            run: recording.run.clone(),
+            findings,
+            summary: summary::of(&facts, &waste),
+            accepted: multipliers::accepted(&facts),
+            multipliers: without_ids(multipliers),
+            suspects: without_ids(suspects),
+            nested_loops: loops.into_iter().map(|found| found.entry).collect(),
+            constant_arguments: without_ids(constants),
+            cache_opportunities: without_ids(caches),
+            suggested_deps: summary::suggested_deps(&facts),
+            timing_tree: tree::of(&facts, &waste),
+            checkpoints: recording.checkpoints.iter().map(|mark| Marker { name: mark.name.clone(), timestamp: seconds(mark.at), details: mark.details.clone() }).collect(),
+            all_calls: all_calls.into_iter().map(|(id, call)| Call::new(facts.name(id), call)).collect(),
+            limits: limits::of(&facts),
+        }
+    }
+}
+
+/// Findings of one kind, each with the index of its function.
+type Found<T> = Vec<(usize, T)>;
+
+fn without_ids<T>(found: Found<T>) -> Vec<T> {
+    found.into_iter().map(|(_, finding)| finding).collect()
+}
+
+/// Sorts the largest first, and leaves equals in their order.
+pub(crate) fn largest_first<T>(mut items: Vec<T>, size: impl Fn(&T) -> f64) -> Vec<T> {
+    items.sort_by(|a, b| size(b).total_cmp(&size(a)));
+    items
+}

@@ -1,0 +1,71 @@
+//! Totals, for the run and for each function.
+
+use super::facts::Facts;
+use super::largest_first;
+use super::waste::Waste;
+use crate::report::{Bin, FunctionSummary, SuggestedDep, Summary};
+use crate::units::{ratio, seconds};
+use audit_runtime::histogram::Histogram;
+use audit_runtime::recording::Function;
+
+/// A function with this much of the run as self time may be spending it in a dependency.
+const DEP_SHARE: f64 = 0.25;
+const MAX_BINS: f64 = 24.0;
+
+pub fn of(facts: &Facts, waste: &Waste) -> Summary {
+    let called = facts.functions().filter(|&(id, _)| facts.calls(id) > 0);
+    let functions: std::collections::BTreeMap<_, _> = called.map(|(id, function)| (facts.name(id), describe(facts, id, function))).collect();
+    Summary {
+        total_calls: functions.values().map(|function| function.call_count).sum(),
+        unique_functions: functions.len(),
+        elapsed: facts.elapsed,
+        wasted_duration: waste.busy,
+        wasted_wait: waste.waited,
+        functions,
+    }
+}
+
+fn describe(facts: &Facts, id: usize, function: &Function) -> FunctionSummary {
+    let (latency, outcomes) = (&function.latency, &function.outcomes);
+    let (call_count, total_duration) = (facts.calls(id), facts.total_time(id));
+    let waited: f64 = facts.paths_of(id).map(|(_, path)| seconds(path.waited)).sum();
+    FunctionSummary {
+        location: facts.location(id),
+        call_count,
+        total_duration,
+        self_duration: facts.self_time(id),
+        avg_duration: ratio(total_duration, call_count as f64),
+        min_duration: latency.min / 1e9,
+        max_duration: latency.max / 1e9,
+        p50: latency.percentile(0.5) / 1e9,
+        p99: latency.percentile(0.99) / 1e9,
+        p99_9: latency.percentile(0.999) / 1e9,
+        histogram: bins(latency, 1e-9),
+        busy_duration: (total_duration - waited).max(0.0),
+        sampled: facts.is_sampled(id),
+        cache_hits: outcomes.cache_hits,
+        cache_misses: outcomes.cache_misses,
+        errors: outcomes.errors.clone(),
+        retries: outcomes.retries,
+        panics: outcomes.panics,
+        cancelled: outcomes.cancelled,
+        unfinished: outcomes.unfinished,
+    }
+}
+
+/// Few enough bars to draw: of equal ratio where the values span magnitudes, else of equal width.
+pub fn bins(histogram: &Histogram, unit: f64) -> Vec<Bin> {
+    let Histogram { min, max, .. } = *histogram;
+    let least_positive = histogram.iter().map(|(value, _)| value).find(|&value| value > 0.0).unwrap_or(max);
+    let scale = |value: f64| if min >= 0.0 && max > least_positive * 20.0 { value.max(least_positive).ln() } else { value / 2.0 };
+    let bar = |value: f64| (ratio(scale(value) - scale(min), scale(max) - scale(min)) * MAX_BINS).min(MAX_BINS - 1.0) as u32;
+    let values: Vec<_> = histogram.iter().collect();
+    let bars = values.chunk_by(|a, b| bar(a.0) == bar(b.0));
+    bars.map(|values| Bin { up_to: values[values.len() - 1].0 * unit, count: values.iter().map(|value| value.1).sum() }).collect()
+}
+
+pub fn suggested_deps(facts: &Facts) -> Vec<SuggestedDep> {
+    let costly = facts.functions().map(|(id, function)| (id, function, facts.self_time(id))).filter(|&(.., time)| time >= facts.elapsed * DEP_SHARE);
+    let suggested = costly.flat_map(|(id, function, duration)| function.declaration.uses.iter().map(move |name| SuggestedDep { name: name.clone(), func_name: facts.name(id), duration }));
+    largest_first(suggested.collect(), |dep| dep.duration)
+}

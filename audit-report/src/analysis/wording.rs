@@ -1,0 +1,96 @@
+//! What each finding says: what was seen, and what to do.
+
+use crate::report::{CacheOpportunity, Compared, ConstantArgument, Evidence, Loop, Multiplier, Reason, Suspect};
+use crate::units::{count, counted, listed, percent, short};
+use audit_runtime::recording::How;
+
+type DetailAndAdvice = (String, String);
+
+pub fn multiplier(multiplier: &Multiplier, works_by_effect: bool, cache: Option<&CacheOpportunity>) -> DetailAndAdvice {
+    let about = if multiplier.exact { "" } else { "About " };
+    let (repeats, calls) = (count(multiplier.repeat_count), count(multiplier.call_count));
+    let inputs = if multiplier.distinct_inputs == 1 { "one input".to_owned() } else { format!("{} inputs", count(multiplier.distinct_inputs)) };
+    let result = if multiplier.evidence == Evidence::Confirmed { ", with equal results" } else { "" };
+    let stages = if multiplier.stages.len() > 1 { format!(", across {}", listed(&multiplier.stages, 4)) } else { String::new() };
+    let mut detail = format!("{about}{repeats} of {calls} calls repeat {inputs}{result}{stages}.");
+    if let Some((input, shown)) = multiplier.inputs.first().and_then(|input| Some((input, input.shown.as_ref()?))) {
+        detail += &format!(" {} had {shown}.", counted(input.call_count, "call"));
+    }
+    detail += &comparison(&multiplier.compared);
+    let advice = match cache {
+        None if works_by_effect => "It works by effect: check whether the effect is needed each time.".to_owned(),
+        None => "Its cache misses inputs that it has had: check the cache's key and size.".to_owned(),
+        Some(cache) => {
+            let fix = match multiplier.distinct_inputs {
+                _ if cache.hit_rate > 0.0 => format!("Its cache hits only {}: check the cache's key and size.", percent(cache.hit_rate)),
+                1 => "Compute it once and pass the result on.".to_owned(),
+                _ => "Keep each input's result and reuse it.".to_owned(),
+            };
+            let doubt = if multiplier.evidence == Evidence::Likely { " Its results were not compared, so check that it has no side effect." } else { "" };
+            fix + doubt
+        }
+    };
+    (detail, advice)
+}
+
+pub fn suspect(suspect: &Suspect) -> DetailAndAdvice {
+    let (alike, calls) = (count(suspect.lookalike_count), count(suspect.call_count));
+    let seen = match suspect.reason {
+        Reason::WeakInput => format!("{alike} of {calls} calls look repeated."),
+        Reason::ResultsDiffer => format!("{alike} of {calls} calls repeat an input, but the results differ."),
+    };
+    (seen + &comparison(&suspect.compared), suspect.advice.clone())
+}
+
+pub fn looped(found: &Loop) -> DetailAndAdvice {
+    let parent = found.parent.as_deref().map_or("the top level".to_owned(), |parent| format!("one call of {}", short(parent)));
+    let mut detail = format!("{} from {parent}", counted(found.consecutive_calls, "call"));
+    if found.nesting.len() > 1 {
+        let factors: Vec<_> = found.nesting.iter().map(|(name, calls)| format!("{} {}", count(*calls), short(name))).collect();
+        detail += &format!(" ({} = {})", factors.join(" × "), count(found.iterations));
+    }
+    let (constant, varying) = (quoted(&found.constant_args), quoted(&found.varying_args));
+    let advice = match (constant.is_empty(), varying.is_empty()) {
+        (false, false) => format!("Hoist the work on {constant} out of the loop; batch or parallelise over {varying}."),
+        (false, true) => format!("Hoist the work on {constant} out of the loop."),
+        (true, false) => format!("Batch the calls, or run them in parallel over {varying}."),
+        (true, true) => "Batch the calls, or run them in parallel.".to_owned(),
+    };
+    (detail + ".", advice)
+}
+
+pub fn constant(found: &ConstantArgument) -> DetailAndAdvice {
+    let constant = quoted(&found.constant_args);
+    let detail = format!("All {} calls have the same {constant}.{}", count(found.call_count), comparison(&found.compared));
+    (detail, format!("Do the work that depends only on {constant} once, and pass its result in."))
+}
+
+fn quoted(names: &[String]) -> String {
+    listed(&names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>(), 4)
+}
+
+/// Which parts repeat, which vary and which could not be compared, and how each was.
+fn comparison(parts: &[Compared]) -> String {
+    let group = |label: &str, wanted: &dyn Fn(&Compared) -> bool| {
+        let names: Vec<_> = parts.iter().filter(|part| wanted(part)).map(|part| format!("{}{}", part.name, method(part.by))).collect();
+        if names.is_empty() { String::new() } else { format!(" {label}: {}.", listed(&names, 4)) }
+    };
+    group("Same", &|part| part.by.is_proof() && !part.varies) + &group("Varies", &|part| part.by.is_proof() && part.varies) + &group("Not proven", &|part| !part.by.is_proof())
+}
+
+fn method(how: How) -> &'static str {
+    match how {
+        How::Fingerprint => "",
+        How::AsRef => " (by AsRef)",
+        How::Hash => " (by its Hash)",
+        How::Serialize => " (by its Serialize)",
+        How::Debug => " (Debug text only)",
+        How::Address => " (address only)",
+        How::Locked => " (locked)",
+        How::Unread => " (not compared)",
+        How::TooDeep => " (too deep)",
+        How::TooLarge => " (too large)",
+        How::Panicked => " (reading it panicked)",
+        How::Opaque => " (opaque)",
+    }
+}

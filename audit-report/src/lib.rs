@@ -1,0 +1,13 @@
+//! Turns a recording of [`audited`](https://docs.rs/audited) into findings. Depend on that crate,
+//! not this one.
+//!
+//! Analysis is a pure function of the recording: it reads no clock and no file.
+
+mod analysis;
+pub mod render;
+mod report;
+pub mod store;
+mod units;
+
+pub use audit_runtime::recording::{Checkpoint, How, Limit, Recording, Run};
+pub use report::*;

@@ -1,0 +1,260 @@
+//! The end of a call: [`Recorder::stop`], then the result is read, then [`Recorder::finish`].
+
+use super::frame::{Extra, Flags, Frame};
+use super::inputs::Outcome;
+use super::places::places;
+use super::recorder::Recorder;
+use crate::clock::{self, MILLISECOND, Nanos, Ticks};
+use crate::fingerprint::outcome::AnyErrorKind;
+use crate::recording::{Call, Class, How};
+
+/// The live log shows a call this slow even when its path is folded.
+const SLOW_TO_LOG: Nanos = 100 * MILLISECOND;
+
+/// A call whose clock has stopped, and what is known of its end.
+pub struct Ending {
+    index: usize,
+    end: Ticks,
+    /// The most work that the result may take, or 0 if it is not wanted.
+    pub(crate) fuel: usize,
+    pub(crate) outcome: Outcome,
+    /// `None` for a call that returns nothing.
+    pub(crate) how: Option<How>,
+    pub(crate) work: usize,
+    pub(crate) cancelled: bool,
+    /// For a call that was timed elsewhere.
+    pub(crate) took: Option<Nanos>,
+}
+
+impl Recorder {
+    /// Stops the clock of an open call, if it is this thread's. It need not be the innermost, as
+    /// a section's guard can be dropped in any order.
+    #[inline(always)]
+    pub fn stop(&self, serial: u64) -> Option<Ending> {
+        let index = self.index_of(serial)?;
+        let frame = &self.frames[index];
+        Some(Ending {
+            index,
+            end: if frame.flags.any(Flags::TIMED) { clock::now() } else { 0 },
+            fuel: if frame.flags.any(Flags::COMPARED) { self.functions[frame.function as usize].fuel } else { 0 },
+            outcome: Outcome::UNCOMPARED,
+            how: None,
+            work: 0,
+            cancelled: false,
+            took: None,
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn index_of(&self, serial: u64) -> Option<usize> {
+        self.frames.iter().rposition(|frame| frame.serial == serial)
+    }
+
+    /// Ends a call as of an earlier time.
+    pub fn finish_as_of(&mut self, serial: u64, end: Ticks) -> bool {
+        let Some(mut ending) = self.stop(serial) else { return false };
+        ending.took = self.busy_time(&self.frames[ending.index], end);
+        self.finish(ending);
+        true
+    }
+
+    #[inline]
+    pub fn finish(&mut self, ending: Ending) {
+        let frame = &self.frames[ending.index];
+        let as_expected = ending.outcome == frame.expected || (!frame.flags.any(Flags::COMPARED) && ending.outcome == Outcome::UNCOMPARED);
+        let is_usual = !frame.flags.any(Flags::UNUSUAL) && as_expected && ending.work < 2048 && ending.index == self.depth();
+        if !is_usual || clock::coarse().wrapping_sub(frame.start) >= clock::SLOW {
+            return self.finish_unusual(ending);
+        }
+        self.count_end(frame, frame.flags);
+        self.runs.truncate(frame.runs as usize);
+        self.frames.pop();
+    }
+
+    /// What every call does at its end. `flags` are those that it should have had.
+    #[inline(always)]
+    fn count_end(&self, frame: &Frame, flags: Flags) {
+        let tally = &self.nodes[frame.node as usize].tally;
+        self.functions[frame.function as usize].stats.open.sub(frame.flags.open_amount());
+        if !flags.any(Flags::NESTED) {
+            tally.since.set(0);
+        }
+        if let Some(class) = flags.class() {
+            tally.shares[class as usize].calls.add(1);
+        }
+    }
+
+    #[inline(never)]
+    fn finish_unusual(&mut self, ending: Ending) {
+        let is_innermost = ending.index == self.depth();
+        let frame = self.frames.remove(ending.index);
+        if is_innermost {
+            self.runs.truncate(frame.runs as usize);
+        }
+        if frame.flags.any(Flags::MARKER) {
+            return;
+        }
+        let function = frame.function as usize;
+        if frame.flags.any(Flags::MEASURED) {
+            let (arguments, work) = std::mem::take(&mut self.functions[function].hash.arguments);
+            let result = if ending.work > 0 { clock::between(ending.end + clock::read_cost(), clock::now()) } else { 0 };
+            self.paid_for_hashing(function, arguments + result, work + ending.work);
+        } else if ending.work >= 2048 {
+            self.paid_for_hashing(function, ending.work as u64, ending.work);
+            self.nodes[frame.node as usize].cadence.hurry();
+        } else {
+            self.functions[function].hash.matters |= ending.work > 0;
+        }
+        let busy = ending.took.or_else(|| self.busy_time(&frame, ending.end));
+        let lengthy = Flags::COLD | Flags::EXTRA | Flags::SCOPE | Flags::MEASURED;
+        if frame.flags.any(lengthy) || busy.is_some_and(|busy| busy > SLOW_TO_LOG) {
+            crate::os::keeping_errno(|| self.conclude(&frame, &ending, busy));
+            if frame.flags.any(Flags::TIMED) && ending.took.is_none() {
+                self.stolen += clock::now().saturating_sub(ending.end);
+            }
+        } else {
+            self.conclude(&frame, &ending, busy);
+        }
+        if frame.flags.any(Flags::TIMED) {
+            self.stolen += clock::read_cost();
+        }
+    }
+
+    /// The time that a call has run without the toolkit's own, if it is known.
+    pub(super) fn busy_time(&self, frame: &Frame, end: Ticks) -> Option<Nanos> {
+        let stolen = self.stolen.wrapping_sub(frame.stolen);
+        if frame.flags.any(Flags::TIMED) {
+            return Some(clock::between(frame.start.wrapping_add(stolen + clock::read_cost()), end));
+        }
+        let passed = clock::coarse().wrapping_sub(frame.start);
+        (passed >= clock::SLOW).then(|| passed.saturating_sub(clock::between(0, stolen))).filter(|&busy| busy >= clock::SLOW)
+    }
+
+    #[inline(always)]
+    fn conclude(&mut self, frame: &Frame, ending: &Ending, busy: Option<Nanos>) {
+        let flags = if frame.flags.any(Flags::COMPARED) { self.settle(frame, ending.outcome) } else { frame.flags };
+        self.count_end(frame, flags);
+        self.count_outcome(frame, flags, ending);
+        if flags.any(Flags::SCOPE) {
+            self.collector.open_scopes.lock().remove(&frame.position.scope);
+        }
+        let extra = self.take_extra(frame);
+        if let Some(busy) = busy {
+            let took = busy + extra.waited;
+            self.count_time(frame, flags, took, extra.waited);
+            if flags.any(Flags::EXTRA) || took > SLOW_TO_LOG {
+                self.write_down(frame, flags, ending, extra, took);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn take_extra(&mut self, frame: &Frame) -> Extra {
+        let index = frame.flags.any(Flags::EXTRA).then(|| self.extras.iter().rposition(|extra| extra.serial == frame.serial));
+        index.flatten().map(|index| self.extras.remove(index)).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    fn count_outcome(&mut self, frame: &Frame, flags: Flags, ending: &Ending) {
+        let local = &mut self.functions[frame.function as usize];
+        let stats = &*local.stats;
+        match (ending.outcome, ending.how) {
+            (Outcome::BROKEN, _) if ending.cancelled => stats.cancelled.add(1),
+            (Outcome::BROKEN, _) => stats.panics.add(1),
+            (Outcome::ERROR, _) => {}
+            (_, Some(how)) if ending.fuel > 0 => stats.result.raise_to(how as u64 + 1),
+            (_, Some(_)) => {}
+            (_, None) => {
+                stats.returns_nothing.set(1);
+                // With no result and no proof of the input, it says too little to explain others.
+                local.may_cause[Class::Lookalike as usize] = false;
+            }
+        }
+        let counts = [(Flags::CACHE_HIT, &stats.cache_hits), (Flags::CACHE_MISS, &stats.cache_misses), (Flags::RETRY, &stats.retries), (Flags::SKIPPED, &stats.skipped)];
+        if flags.any(Flags::CACHE_HIT | Flags::CACHE_MISS | Flags::RETRY | Flags::SKIPPED) {
+            counts.into_iter().filter(|(flag, _)| flags.any(*flag)).for_each(|(_, count)| count.add(1));
+        }
+        let class = flags.class().filter(|&class| class != Class::Unseen);
+        if let Some(class) = class.filter(|_| flags.any(Flags::SAMPLE)) {
+            stats.stood_for[class as usize].add(local.untracked);
+        }
+        if flags.any(Flags::COMPARED) && flags.any(Flags::TIMED) && stats.skipped.get() > 0 {
+            stats.late_calls.add(1);
+            if let Some(class) = class {
+                stats.late_repeats[class as usize].add(1);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn count_time(&mut self, frame: &Frame, flags: Flags, took: Nanos, waited: Nanos) {
+        let node = &mut self.nodes[frame.node as usize];
+        let by_chance = flags.any(Flags::TIMED) && !flags.any(Flags::ALONE);
+        let weight = if by_chance { node.cadence.weigh(took, frame.weight) } else { 1 };
+        node.cadence.observe(took);
+        let (tally, time) = (&*node.tally, took.saturating_mul(weight));
+        tally.time.add(time);
+        if let Some(class) = flags.class().filter(|_| !flags.any(Flags::NESTED_ALIKE)) {
+            tally.shares[class as usize].time.add(time);
+            tally.shares[class as usize].waited.add(waited);
+        }
+        let local = &mut self.functions[frame.function as usize];
+        local.stats.latency.add(took as i64 as f64, weight, &mut local.latency);
+        if !flags.any(Flags::NESTED) {
+            tally.outer_time.add(time);
+            tally.waited.add(waited);
+            self.judge(frame.function as usize, took, weight);
+        }
+    }
+
+    /// Puts a call in the live log, the first calls and the call log, as far as each wants it.
+    #[inline(never)]
+    fn write_down(&mut self, frame: &Frame, flags: Flags, ending: &Ending, extra: Extra, took: Nanos) {
+        let node = &self.nodes[frame.node as usize];
+        let is_slow = || self.logs() && took > SLOW_TO_LOG && places().paths[node.tally.path as usize].logs_slow_call(took);
+        if flags.any(Flags::LOGGED) || is_slow() {
+            crate::log::end(ending.index - 1, self.collector.elapsed(), &node.site.declaration().plain_name(), took);
+        }
+        if !flags.any(Flags::FIRST_CALLS | Flags::STREAMED) {
+            return;
+        }
+        let call = Call {
+            at: extra.began.saturating_sub(ending.took.unwrap_or(0)),
+            duration: took,
+            thread: self.thread,
+            stage: node.stage.map(str::to_owned),
+            dims: extra.dims,
+            cache_hit: flags.cache_hit(),
+            fingerprint: (frame.key != 0).then(|| crate::settings().disguise(frame.key)),
+            repeat: flags.any(Flags::REPEAT),
+        };
+        if flags.any(Flags::STREAMED) {
+            crate::background::stream(&node.site.declaration(), &call);
+        }
+        if flags.any(Flags::FIRST_CALLS) {
+            let notes = &mut *self.functions[frame.function as usize].shared.notes.lock();
+            // One is always kept, or the first functions to run would leave the rest none.
+            let bytes = size_of::<Call>() * 3 / 2 + node.stage.map_or(0, |stage| stage.len() + 16);
+            if notes.first_calls.is_empty() || (!notes.first_calls_cut && notes.charge.try_add(bytes)) {
+                notes.first_calls.push(call);
+            } else {
+                notes.first_calls_cut = true;
+            }
+        }
+    }
+
+    /// Counts the error with which a stopped call ends.
+    #[inline(never)]
+    pub fn count_error(&mut self, ending: &Ending, kind: &dyn AnyErrorKind) {
+        let (function, id) = (self.frames[ending.index].function as usize, super::table::spread(kind.id() >> 1));
+        let local = &mut self.functions[function];
+        if let Some(count) = local.errors.get(id) {
+            return count.add(1);
+        }
+        crate::os::keeping_errno(|| {
+            let name = kind.name();
+            local.shared.notes.lock().error_names.insert(id, name);
+            local.errors.insert(id, 1, Some(&local.stats.errors));
+        });
+    }
+}

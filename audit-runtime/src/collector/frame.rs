@@ -1,0 +1,147 @@
+//! An open call.
+
+use super::inputs::Outcome;
+use crate::clock::{Nanos, Ticks};
+use crate::recording::{Class, Dims};
+
+/// Where a call made now would be: its place, and the scope in which it could repeat.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Position {
+    pub(super) place: u32,
+    pub(super) scope: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Frame {
+    /// Names this call among all calls of the process.
+    pub serial: u64,
+    /// The input's fingerprint.
+    pub key: u64,
+    /// On the precise clock if the call is timed, and on the coarse one if not.
+    pub start: u64,
+    /// The recorder's own time at the start, so that what it adds since can be taken off.
+    pub stolen: Ticks,
+    /// The position inside the call.
+    pub position: Position,
+    pub node: u32,
+    pub function: u32,
+    /// Where its runs begin in the recorder's stack of them.
+    pub runs: u32,
+    /// The outcome that this input had before.
+    pub expected: Outcome,
+    pub flags: Flags,
+    /// How many calls this one's time stands for.
+    pub weight: u32,
+}
+
+/// What only a few calls need, kept apart so that the rest stay small.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Extra {
+    pub serial: u64,
+    pub began: Nanos,
+    pub waited: Nanos,
+    pub dims: Option<Dims>,
+}
+
+/// The calls that one open call has made of one node.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    pub node: u32,
+    pub calls: u64,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Flags(u32);
+
+impl Flags {
+    pub const NONE: Self = Self(0);
+    /// The input is tracked, so the result is wanted.
+    pub const COMPARED: Self = Self(1);
+    pub const REPEAT: Self = Self(1 << 1);
+    pub const LOOKALIKE: Self = Self(1 << 2);
+    pub const UNSEEN: Self = Self(1 << 3);
+    /// Inside another call of the same function.
+    pub const NESTED: Self = Self(1 << 4);
+    /// Inside another repeat, or lookalike, of the same function.
+    pub const NESTED_ALIKE: Self = Self(1 << 5);
+    /// Some part of the input was compared weakly.
+    pub const WEAK: Self = Self(1 << 6);
+
+    // A call with any of the following leaves by the long way.
+    pub const TIMED: Self = Self(1 << 8);
+    /// The input was looked up in the shared table, which waits to hear the outcome.
+    pub const COLD: Self = Self(1 << 9);
+    pub const RETRY: Self = Self(1 << 10);
+    /// The input stands for others that are not tracked.
+    pub const SAMPLE: Self = Self(1 << 11);
+    /// Not compared, to save hashing.
+    pub const SKIPPED: Self = Self(1 << 12);
+    /// The cost of comparing it is measured.
+    pub const MEASURED: Self = Self(1 << 13);
+    pub const FIRST_CALLS: Self = Self(1 << 14);
+    pub const STREAMED: Self = Self(1 << 15);
+    pub const LOGGED: Self = Self(1 << 16);
+    /// It has an [`Extra`].
+    pub const EXTRA: Self = Self(1 << 17);
+    pub const SCOPE: Self = Self(1 << 18);
+    pub const CACHE_HIT: Self = Self(1 << 19);
+    pub const CACHE_MISS: Self = Self(1 << 20);
+    /// No call at all: it only holds a position, for a context or the thread's top level.
+    pub const MARKER: Self = Self(1 << 21);
+    /// It is timed because of what it is and not by chance, so it stands for no other call.
+    pub const ALONE: Self = Self(1 << 22);
+    pub const UNUSUAL: Self = Self(!0xff);
+
+    #[inline(always)]
+    pub fn any(self, of: Self) -> bool {
+        self.0 & of.0 != 0
+    }
+
+    #[inline(always)]
+    pub fn without(self, these: Self) -> Self {
+        Self(self.0 & !these.0)
+    }
+
+    #[inline(always)]
+    pub fn when(self, condition: bool) -> Self {
+        Self(if condition { self.0 } else { 0 })
+    }
+
+    #[inline(always)]
+    pub fn class(self) -> Option<Class> {
+        if self.any(Self::REPEAT) {
+            Some(Class::Repeat)
+        } else if self.any(Self::LOOKALIKE) {
+            Some(Class::Lookalike)
+        } else {
+            self.any(Self::UNSEEN).then_some(Class::Unseen)
+        }
+    }
+
+    /// What the call adds to its function's `open` word.
+    #[inline(always)]
+    pub fn open_amount(self) -> u64 {
+        use super::lane::Stats;
+        1 | u64::from(self.any(Self::REPEAT)) << Stats::OPEN_REPEAT | u64::from(self.any(Self::LOOKALIKE)) << Stats::OPEN_LOOKALIKE
+    }
+
+    pub fn cache_hit(self) -> Option<bool> {
+        self.any(Self::CACHE_HIT | Self::CACHE_MISS).then_some(self.any(Self::CACHE_HIT))
+    }
+}
+
+impl std::ops::BitOr for Flags {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl std::ops::BitOrAssign for Flags {
+    #[inline(always)]
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}

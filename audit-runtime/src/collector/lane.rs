@@ -1,0 +1,150 @@
+//! What one recorder publishes. Only its holder writes these words.
+
+use super::Function;
+use super::budget::Need;
+use super::places::Place;
+use super::table::{Table, View, gather, spread};
+use crate::histogram::{Histogram, bucket_of};
+use crate::sync::{Locked, Word};
+use std::sync::{Arc, OnceLock};
+
+#[derive(Default)]
+pub(super) struct Lane {
+    pub tallies: Locked<Vec<Arc<Tally>>>,
+    pub functions: Locked<Vec<(Arc<Function>, Arc<Stats>)>>,
+}
+
+/// The calls of one site from one place.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub calls: Word,
+    /// When the open call began, if it is its function's outermost: see [`Since`].
+    pub since: Word,
+    pub runs: RunCounts,
+    /// By [`Class`](crate::recording::Class).
+    pub shares: [ShareTally; 3],
+    pub time: Word,
+    pub outer_time: Word,
+    pub waited: Word,
+    /// Calls suspended, less calls resumed. Only the sum over all lanes means anything.
+    pub parked: Word,
+    /// The same for outermost calls, and the sum of the times at which those began.
+    pub parked_outer: Word,
+    pub parked_starts: Word,
+    pub sampled: Word,
+    pub concurrent: Word,
+    /// A bit for each part of the input.
+    pub varied_in_runs: Word,
+    pub varied_ever: Word,
+    pub first_parts: OnceLock<Box<[u64]>>,
+    pub first_at: u64,
+    pub path: u32,
+    pub caller: Place,
+}
+
+/// A start time in one word: 0 for none, and the low bits say which clock it is from.
+pub(super) struct Since;
+
+impl Since {
+    #[inline(always)]
+    pub fn pack(start: u64, timed: bool) -> u64 {
+        (start << 2) | 2 | u64::from(timed)
+    }
+
+    pub fn so_far(word: u64) -> u64 {
+        use crate::clock::{between, coarse, now};
+        match word & 3 {
+            3 => between(word >> 2, now() << 2 >> 2),
+            2 => coarse().saturating_sub(word >> 2),
+            _ => 0,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct RunCounts {
+    pub longest: Word,
+    /// How many runs reached a third call, and how many calls came after a third.
+    pub loops: Word,
+    pub past_third: Word,
+}
+
+#[derive(Default)]
+pub(super) struct ShareTally {
+    pub calls: Word,
+    pub time: Word,
+    pub waited: Word,
+}
+
+/// One function's calls, over all places.
+#[derive(Default)]
+pub(super) struct Stats {
+    /// Its calls on this thread's stack: see [`Stats::OPEN_REPEAT`].
+    pub open: Word,
+    pub latency: Spread,
+    pub errors: View,
+    pub warm: View,
+    /// The weakest [`How`](crate::recording::How) of its results, plus one.
+    pub result: Word,
+    pub returns_nothing: Word,
+    pub panics: Word,
+    pub cancelled: Word,
+    pub cache_hits: Word,
+    pub cache_misses: Word,
+    pub retries: Word,
+    /// The repeats and lookalikes that sampled inputs stand for, beyond their own.
+    pub stood_for: [Word; 2],
+    pub skipped: Word,
+    /// Calls compared since one was first skipped, and the repeats and lookalikes among them.
+    pub late_calls: Word,
+    pub late_repeats: [Word; 2],
+}
+
+impl Stats {
+    /// `open` counts all calls in its low bits, and repeats and lookalikes above them.
+    pub const OPEN_REPEAT: u32 = 24;
+    pub const OPEN_LOOKALIKE: u32 = 44;
+
+    pub fn open_calls(&self) -> u64 {
+        self.open.get() & ((1 << Self::OPEN_REPEAT) - 1)
+    }
+}
+
+/// The published side of a histogram.
+pub(super) struct Spread {
+    min: Word,
+    max: Word,
+    buckets: View,
+}
+
+impl Default for Spread {
+    fn default() -> Self {
+        let spread = Self { min: Word::default(), max: Word::default(), buckets: View::default() };
+        spread.min.set(f64::INFINITY.to_bits());
+        spread.max.set(f64::NEG_INFINITY.to_bits());
+        spread
+    }
+}
+
+impl Spread {
+    #[inline]
+    pub fn add(&self, value: f64, count: u64, buckets: &mut Table<{ Need::COUNTS }>) {
+        if value < f64::from_bits(self.min.get()) {
+            self.min.set(value.to_bits());
+        }
+        if value > f64::from_bits(self.max.get()) {
+            self.max.set(value.to_bits());
+        }
+        buckets.count(spread((bucket_of(value) as u32).into()), count, &self.buckets);
+    }
+
+    pub fn read(&self) -> Histogram {
+        let mut histogram = Histogram::default();
+        self.buckets.for_each(|key, count| _ = histogram.buckets.insert(gather(key) as i32, count));
+        // The extremes were written before any bucket that we saw.
+        if !histogram.buckets.is_empty() {
+            (histogram.min, histogram.max) = (f64::from_bits(self.min.get()), f64::from_bits(self.max.get()));
+        }
+        histogram
+    }
+}

@@ -1,0 +1,203 @@
+//! Collects calls, aggregated in the thread that makes them.
+//!
+//! # Protocol
+//!
+//! A thread holds one [`Recorder`]: its open calls and its indexes, all private. What a report needs
+//! is in the recorder's [`Lane`]. There are three kinds of shared state and no others:
+//!
+//! 1. **Words**, which only the recorder's holder writes, with a plain load and store. A reader may
+//!    see one word before another, and so be off by the calls in progress, but never a torn value.
+//! 2. **Tables** of words. Growing makes a new table and publishes it under a lock. A reader that
+//!    still has the old one keeps it alive and sees an earlier state.
+//! 3. **Locked data**: the lists of what exists, and each function's inputs across threads. A call
+//!    goes there only when its path or input is new to its thread. No user code runs under a lock.
+//!
+//! Locks are taken in this order: the collector's lists, a function's inputs, a lane's lists, a
+//! published table. A recorder outlives its thread and passes to the next through a lock, so memory
+//! follows the threads alive at one time. None of this needs `unsafe`.
+
+mod budget;
+mod enter;
+mod finish;
+mod frame;
+mod inputs;
+mod lane;
+mod pace;
+mod park;
+mod places;
+mod reading;
+mod recorder;
+mod repeats;
+mod snapshot;
+mod table;
+
+pub use finish::Ending;
+pub(crate) use frame::{Flags, Position};
+pub(crate) use inputs::Outcome;
+pub(crate) use park::Parked;
+pub use reading::Reading;
+pub(crate) use recorder::Recorder;
+
+use crate::clock::{self, Nanos};
+use crate::recording::{Call, Checkpoint, Part};
+use crate::site::Site;
+use crate::sync::Locked;
+use budget::{Charge, Need};
+use lane::Lane;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::SystemTime;
+
+const MAX_CHECKPOINTS: usize = 1000;
+
+/// All that one run, or one `capture`, has collected.
+pub struct Collector {
+    id: u64,
+    purpose: Purpose,
+    started: Nanos,
+    started_at: SystemTime,
+    /// The time spent hashing large values, and the longest that one took.
+    hashing: AtomicU64,
+    longest_hash: AtomicU64,
+    threads: Locked<Threads>,
+    functions: Locked<BTreeMap<u32, Arc<Function>>>,
+    open_scopes: Locked<HashSet<u32>>,
+    checkpoints: Locked<(Vec<Checkpoint>, u64)>,
+    /// The collector that took over a `capture` from this one at a `reset`.
+    next: OnceLock<Arc<Self>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Report,
+    LiveLog,
+    Capture,
+}
+
+#[derive(Default)]
+struct Threads {
+    lanes: Vec<Arc<Lane>>,
+    #[expect(clippy::vec_box, reason = "a recorder stays where it is as it changes hands")]
+    idle: Vec<Box<Recorder>>,
+    ever: u64,
+    closed: bool,
+}
+
+/// What all threads share of one function.
+struct Function {
+    site: &'static Site,
+    inputs: Locked<inputs::Inputs>,
+    /// The size of `inputs`, to be read without its lock.
+    input_bytes: AtomicUsize,
+    /// How many calls have asked to be among the first.
+    tickets: AtomicU32,
+    untraced: AtomicU64,
+    notes: Locked<Notes>,
+}
+
+/// What is written rarely, and only read for a report.
+#[derive(Default)]
+struct Notes {
+    parts: Vec<Part>,
+    first_calls: Vec<Call>,
+    first_calls_cut: bool,
+    error_names: HashMap<u64, String>,
+    shown: HashMap<u64, String>,
+    stepped_aside: bool,
+    charge: Charge<{ Need::DETAIL }>,
+}
+
+impl Collector {
+    pub(crate) fn new(purpose: Purpose) -> Arc<Self> {
+        static IDS: AtomicU64 = AtomicU64::new(0);
+        clock::start();
+        Arc::new(Self {
+            id: IDS.fetch_add(1, Relaxed),
+            purpose,
+            started: clock::elapsed(),
+            started_at: SystemTime::now(),
+            hashing: AtomicU64::new(0),
+            longest_hash: AtomicU64::new(0),
+            threads: Locked::default(),
+            functions: Locked::default(),
+            open_scopes: Locked::default(),
+            checkpoints: Locked::default(),
+            next: OnceLock::new(),
+        })
+    }
+
+    pub(crate) fn purpose(&self) -> Purpose {
+        self.purpose
+    }
+
+    pub(crate) fn elapsed(&self) -> Nanos {
+        clock::elapsed().saturating_sub(self.started)
+    }
+
+    /// A recorder for the calling thread: one that an ended thread left, or a new one.
+    pub(crate) fn lend(self: &Arc<Self>) -> Box<Recorder> {
+        let mut threads = self.threads.lock();
+        let mut recorder = threads.idle.pop().unwrap_or_else(|| {
+            let lane = Arc::<Lane>::default();
+            threads.lanes.push(lane.clone());
+            Box::new(Recorder::new(self.clone(), lane))
+        });
+        threads.ever += 1;
+        recorder.serve_thread(threads.ever);
+        recorder
+    }
+
+    /// Takes a recorder back. Its calls that are still open stay unfinished.
+    pub(crate) fn give_back(mut recorder: Box<Recorder>) {
+        recorder.park_all();
+        let collector = recorder.collector.clone();
+        let mut threads = collector.threads.lock();
+        if !threads.closed {
+            threads.idle.push(recorder);
+        }
+    }
+
+    /// Lets the collector be freed once its last thread is done: idle recorders point back at it.
+    pub(crate) fn close(&self) {
+        let mut threads = self.threads.lock();
+        threads.closed = true;
+        threads.idle.clear();
+    }
+
+    pub(crate) fn start_afresh(&self) {
+        self.next.get_or_init(|| Self::new(self.purpose));
+        self.close();
+    }
+
+    /// The collector that now does this one's job.
+    pub(crate) fn successor(self: &Arc<Self>) -> Arc<Self> {
+        std::iter::successors(Some(self), |collector| collector.next.get()).last().unwrap_or(self).clone()
+    }
+
+    fn function(&self, site: &'static Site) -> Arc<Function> {
+        let id = site.register();
+        let new = || Function {
+            site,
+            inputs: Locked::default(),
+            input_bytes: AtomicUsize::new(0),
+            tickets: AtomicU32::new(0),
+            untraced: AtomicU64::new(0),
+            notes: Locked::default(),
+        };
+        self.functions.lock().entry(id).or_insert_with(|| Arc::new(new())).clone()
+    }
+
+    /// Notes a checkpoint while there is room, and says how many have been set with this one.
+    pub(crate) fn checkpoint(&self, name: &str, details: &str) -> u64 {
+        let (kept, count) = &mut *self.checkpoints.lock();
+        if kept.len() < MAX_CHECKPOINTS {
+            kept.push(Checkpoint { at: self.elapsed(), name: name.to_owned(), details: details.to_owned() });
+        }
+        *count += 1;
+        *count
+    }
+}
+
+#[cfg(all(test, loom))]
+mod model;

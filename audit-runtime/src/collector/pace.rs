@@ -1,0 +1,281 @@
+//! Decides which calls are timed and which are compared, so that neither slows the program.
+
+use super::frame::Flags;
+use super::places::places;
+use super::recorder::Recorder;
+use crate::clock::{self, MICROSECOND, MILLISECOND, Nanos};
+use crate::fingerprint::FULL_FUEL;
+use crate::recording::Origin;
+use crate::site::Site;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::Ordering::Relaxed;
+
+/// How many of each function's calls are kept one by one.
+pub(super) const FIRST_CALLS: u32 = 1000;
+/// How many of each path's calls the live log shows.
+const LOGGED_CALLS: u16 = 3;
+/// Timing a call costs about 1% of one this long.
+const WORTH_TIMING: f32 = 5.0 * MICROSECOND as f32;
+/// A path is not sampled until this many of its calls were timed.
+const PROOF_OF_HEAT: u32 = 64;
+const MAX_MEAN_GAP: f32 = 128.0;
+/// An instrumented function is trivial if this many calls take less than this each.
+const TRIAL_CALLS: u64 = 256;
+const TRIVIAL: Nanos = 150;
+
+/// xorshift64*. A fixed gap between samples would lock onto the program's own period.
+pub(super) struct Random(u64);
+
+impl Random {
+    pub fn new() -> Self {
+        // A model checker replays a run, and needs the same choices each time.
+        Self(if cfg!(loom) { 1 } else { RandomState::new().hash_one(0) | 1 })
+    }
+
+    /// A number from 0 up to, but not including, `bound`.
+    #[inline]
+    pub fn below(&mut self, bound: u32) -> u32 {
+        self.0 ^= self.0 >> 12;
+        self.0 ^= self.0 << 25;
+        self.0 ^= self.0 >> 27;
+        (((self.0.wrapping_mul(0x2545_f491_4f6c_dd1d) >> 32) * u64::from(bound)) >> 32) as u32
+    }
+}
+
+/// How long calls take, and when the next is due to be timed.
+#[derive(Default)]
+pub(super) struct Cadence {
+    /// The calls that pass untimed before then.
+    pub countdown: u32,
+    /// How many calls will have passed untimed by then.
+    gap: u32,
+    samples: u32,
+    mean: f32,
+    outliers: u32,
+}
+
+impl Cadence {
+    #[inline]
+    pub fn observe(&mut self, took: Nanos) {
+        self.samples = self.samples.saturating_add(1);
+        let share = if self.samples < 256 { 1.0 / self.samples as f32 } else { 1.0 / 256.0 };
+        self.mean += (took as i64 as f32 - self.mean) * share;
+    }
+
+    /// How many calls a timed one stands for. The slowest are caught anyway, so they stand for
+    /// themselves; and so do the first outliers, which are more often the scheduler's doing.
+    #[inline]
+    pub fn weigh(&mut self, took: Nanos, weight: u32) -> u64 {
+        if weight > 1 && took > 50 * MICROSECOND {
+            self.outliers += 1;
+            if took >= clock::SLOW || self.outliers <= 4 {
+                return 1;
+            }
+        }
+        weight.into()
+    }
+
+    /// Makes the next call a timed one.
+    pub fn hurry(&mut self) {
+        self.gap -= std::mem::take(&mut self.countdown);
+    }
+
+    fn known_mean(&self) -> Option<f32> {
+        (self.samples > 0).then_some(self.mean.max(1.0))
+    }
+}
+
+/// What comparing one of a function's calls costs.
+#[derive(Default)]
+pub(super) struct HashCost {
+    /// The time and work that the latest arguments took, to which the result adds its own.
+    pub arguments: (Nanos, usize),
+    latest: Option<Nanos>,
+    typical: Nanos,
+    /// Its values are more than scalars and short strings.
+    pub matters: bool,
+    skipped_in_a_row: u64,
+    /// After this many skipped calls, one is compared whatever it costs, for the estimate's sake.
+    patience: u64,
+}
+
+/// The most work that one value of a call may take. Where nobody chose the function, a value
+/// that takes far longer to read than the call to run is not worth reading.
+pub(super) fn fuel(site: &Site, mean: f32) -> usize {
+    match site.source.origin {
+        Origin::Instrumented => ((mean / 4.0) as usize).next_power_of_two().clamp(1 << 16, FULL_FUEL),
+        _ => FULL_FUEL,
+    }
+}
+
+/// One call in how many to compare, when hashing costs `ratio` times the call itself and the
+/// budget is overdrawn by `over`, counted in the costs of large hashes.
+///
+/// The ratio that is tolerated halves with each such unit. So the worst offender is held back
+/// first, and holds the overdraft so low that a slower function is not held back at all.
+fn one_in(ratio: f32, over: f32, floor: f32) -> f32 {
+    if over <= 0.0 { 1.0 } else { (ratio / (10.0 - over).exp2().max(floor)).max(1.0) }
+}
+
+impl Recorder {
+    /// Plans a call that is due for attention, and when the next will be. Returns the call's flags
+    /// and how many calls its time stands for.
+    #[inline(never)]
+    pub(super) fn attend(&mut self, index: usize) -> (Flags, u32) {
+        let settings = crate::settings();
+        let handed_over = self.depth() > 0 && self.top().flags.any(Flags::MARKER);
+        let node = &mut self.nodes[index];
+        let function = node.function as usize;
+        let local = &mut self.functions[function];
+        let weight = node.cadence.gap + 1;
+        let mut flags = node.usual.without(Flags::UNSEEN | Flags::SKIPPED) | Flags::TIMED | Flags::COMPARED.when(node.site.source.has_input);
+        if handed_over {
+            node.tally.concurrent.set(1);
+        }
+        if local.among_first {
+            local.among_first = local.shared.tickets.fetch_add(1, Relaxed) < FIRST_CALLS;
+            flags |= Flags::FIRST_CALLS.when(local.among_first);
+        }
+        flags |= Flags::STREAMED.when(settings.call_log && self.collector.purpose != super::Purpose::Capture);
+        flags |= Flags::MEASURED.when(flags.any(Flags::COMPARED) && (local.hash.matters || local.hash.latest.is_none()));
+
+        let is_hot_and_short = !local.among_first && node.cadence.samples >= PROOF_OF_HEAT && node.cadence.mean < WORTH_TIMING;
+        let samples = is_hot_and_short && !settings.time_every_call && node.site.source.origin != Origin::Tracked && clock::keep_coarse_time();
+        let mut mean_gap = if samples { (4.0 * WORTH_TIMING / node.cadence.mean.max(1.0)).min(MAX_MEAN_GAP) } else { 1.0 };
+
+        let mut skips = false;
+        if flags.any(Flags::MEASURED) && self.is_costly_to_compare(index) {
+            // Costly hashing has to be measured, so only timed calls are compared.
+            let one_in = self.compare_one_in(index);
+            mean_gap = mean_gap.min(one_in);
+            skips = mean_gap >= 2.0;
+            if !self.draw_comparison(function, one_in / mean_gap.floor(), weight) {
+                flags = flags.without(Flags::COMPARED | Flags::MEASURED) | Flags::UNSEEN | Flags::SKIPPED;
+            }
+        }
+        let node = &mut self.nodes[index];
+        node.usual = Flags::SCOPE.when(node.site.source.scope) | if skips { Flags::UNSEEN | Flags::SKIPPED } else { Flags::COMPARED.when(node.site.source.has_input) };
+        node.cadence.gap = if mean_gap >= 2.0 { self.random.below(2 * mean_gap as u32 - 1) } else { 0 };
+        node.cadence.countdown = node.cadence.gap;
+        if node.cadence.gap > 0 {
+            node.tally.sampled.set(1);
+        }
+        if node.announces {
+            flags |= self.announce(index);
+        }
+        let detailed = flags.any(Flags::FIRST_CALLS | Flags::STREAMED | Flags::LOGGED | Flags::MEASURED);
+        if detailed || self.nodes[index].site.source.shows || self.functions[function].seen_weak {
+            self.pause();
+            self.read_in_detail(function);
+        } else {
+            self.reading.reset(self.functions[function].fuel, false);
+        }
+        (flags, weight)
+    }
+
+    #[cold]
+    fn announce(&mut self, index: usize) -> Flags {
+        self.pause();
+        let (depth, node) = (self.depth(), &mut self.nodes[index]);
+        let number = places().paths[node.tally.path as usize].next_logged_call();
+        node.announces = number <= LOGGED_CALLS;
+        if number == LOGGED_CALLS + 1 {
+            crate::log::fold(depth, self.collector.elapsed(), &node.site.declaration().plain_name());
+        }
+        Flags::LOGGED.when(node.announces)
+    }
+
+    pub(super) fn is_costly_to_compare(&self, index: usize) -> bool {
+        let node = &self.nodes[index];
+        self.functions[node.function as usize].hash.typical > costly_hash(node.site)
+    }
+
+    pub(super) fn compare_one_in(&self, index: usize) -> f32 {
+        let node = &self.nodes[index];
+        let local = &self.functions[node.function as usize];
+        // Until a call ends we assume that it is slow, unless it is just going ever deeper.
+        let unknown = if local.stats.open_calls() < 16 { f32::INFINITY } else { MICROSECOND as f32 };
+        let own_time = node.cadence.known_mean().or(local.cadence.known_mean()).unwrap_or(unknown);
+        let inside_repeat = node.tally.caller.repeats[0] != 0 || node.tally.caller.lookalikes[0] != 0;
+        let (head_start, floor) = match node.site.source.origin {
+            // What lies inside a repeat is already known to be waste, so it gives way first.
+            Origin::Instrumented if inside_repeat => (-20.0, 1e-4),
+            Origin::Instrumented => (30.0, 1e-2),
+            _ => (200.0, 1e-2),
+        };
+        let allowed = head_start * MILLISECOND as f32 + self.collector.elapsed() as f32 / 20.0;
+        let over = self.collector.hashing.load(Relaxed) as f32 - allowed;
+        let unit = self.collector.longest_hash.load(Relaxed).max(2 * MILLISECOND);
+        one_in(local.hash.typical as f32 / own_time, over / unit as f32, floor)
+    }
+
+    pub(super) fn draw_comparison(&mut self, function: usize, one_in: f32, calls_since_last: u32) -> bool {
+        let cost = &mut self.functions[function].hash;
+        cost.skipped_in_a_row += u64::from(calls_since_last);
+        let overdue = cost.skipped_in_a_row > cost.patience.max(64) && cost.typical < 10 * MILLISECOND;
+        if overdue {
+            cost.patience = cost.skipped_in_a_row * 3;
+        }
+        let compares = overdue || one_in <= 1.0 || (self.random.below(1 << 30) as f32) < (1 << 30) as f32 / one_in;
+        if compares {
+            cost.skipped_in_a_row = 0;
+        }
+        compares
+    }
+
+    /// Notes that comparing one call took `cost`, for `work` units of hashing.
+    pub(super) fn paid_for_hashing(&mut self, function: usize, cost: Nanos, work: usize) {
+        let local = &mut self.functions[function];
+        // One slow reading can be an interruption. Two are not, and nor is much work.
+        let plausible = if work == 0 { 0 } else { local.hash.latest.unwrap_or(cost).min(cost).max(cost.min(work as u64 / 2)) };
+        local.hash.typical = if local.hash.latest.is_some() { (local.hash.typical * 3 + plausible) / 4 } else { plausible };
+        local.hash.latest = Some(cost);
+        local.hash.matters = work > 0 || local.hash.typical > 0;
+        if plausible > costly_hash(local.shared.site) {
+            self.collector.hashing.fetch_add(cost, Relaxed);
+            self.collector.longest_hash.fetch_max(plausible, Relaxed);
+        }
+    }
+
+    /// Learns from the time of an outermost call of a function.
+    #[inline]
+    pub(super) fn judge(&mut self, function: usize, took: Nanos, weight: u64) {
+        let local = &mut self.functions[function];
+        local.cadence.observe(took);
+        let site = local.shared.site;
+        if site.source.origin != Origin::Instrumented {
+            return;
+        }
+        local.fuel = local.fuel.max(fuel(site, local.cadence.mean));
+        local.trial = (local.trial.0 + weight, local.trial.1 + took * weight);
+        if local.trial.0 >= TRIAL_CALLS {
+            let (calls, time) = std::mem::take(&mut local.trial);
+            if time < calls * TRIVIAL && !crate::settings().time_every_call && clock::keep_coarse_time() {
+                local.shared.notes.lock().stepped_aside = true;
+                site.step_aside();
+            }
+        }
+    }
+}
+
+/// From here on, hashing counts against the budget.
+fn costly_hash(site: &Site) -> Nanos {
+    if site.source.origin == Origin::Instrumented { TRIVIAL } else { MICROSECOND }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::one_in;
+
+    #[test]
+    fn within_the_budget_every_call_is_compared() {
+        assert_eq!(one_in(1e6, -0.1, 0.01), 1.0);
+    }
+
+    #[test]
+    fn the_function_whose_hashing_costs_most_gives_way_first() {
+        assert!(one_in(1e6, 1.0, 0.01) > 1000.0);
+        assert_eq!(one_in(0.5, 1.0, 0.01), 1.0);
+        assert_eq!(one_in(0.005, 100.0, 0.01), 1.0);
+    }
+}

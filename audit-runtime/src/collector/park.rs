@@ -1,0 +1,142 @@
+//! Takes open calls off a thread and puts them back, on that thread or another.
+//!
+//! This is all that makes an async call differ from a plain one. It also carries open calls over to
+//! the new collector after a `reset`.
+
+use super::frame::{Extra, Flags, Frame, Run};
+use super::lane::Since;
+use super::recorder::Recorder;
+use crate::clock::{self, Nanos, Ticks};
+use crate::site::Site;
+
+/// How many emptied [`Parked`] a recorder keeps, so that suspending allocates nothing.
+const MAX_SPARE: usize = 256;
+
+/// A suspended call, with the sections that are open inside it.
+#[derive(Default)]
+pub(crate) struct Parked {
+    collector: u64,
+    at: Ticks,
+    frames: Vec<ParkedFrame>,
+    runs: Vec<(Address, u64)>,
+}
+
+/// A node's place and site, which mean the same on every thread.
+type Address = (u32, &'static Site);
+
+struct ParkedFrame {
+    frame: Frame,
+    /// `None` for a marker.
+    address: Option<Address>,
+    extra: Extra,
+    busy: Nanos,
+    /// What it added to its tally's `parked_starts`.
+    start: Nanos,
+}
+
+impl Recorder {
+    fn address(&self, node: u32) -> Address {
+        let node = &self.nodes[node as usize];
+        (node.place, node.site)
+    }
+
+    /// Suspends an open call and all inside it.
+    pub fn park(&mut self, serial: u64) -> Option<Box<Parked>> {
+        self.index_of(serial).map(|index| self.park_from(index))
+    }
+
+    /// Suspends all open calls.
+    pub fn park_all(&mut self) -> Option<Box<Parked>> {
+        (self.depth() > 0).then(|| self.park_from(1))
+    }
+
+    fn park_from(&mut self, first: usize) -> Box<Parked> {
+        let mut parked = self.spare.pop().unwrap_or_default();
+        (parked.collector, parked.at) = (self.collector.id, clock::now());
+        let (first_run, now) = (self.frames[first].runs, clock::since_start(parked.at));
+        for index in first..self.frames.len() {
+            let mut frame = self.frames[index];
+            frame.runs -= first_run;
+            if frame.flags.any(Flags::MARKER) {
+                parked.frames.push(ParkedFrame { frame, address: None, extra: Extra::default(), busy: 0, start: 0 });
+                continue;
+            }
+            let extra = Extra { serial: frame.serial, ..self.take_extra(&frame) };
+            let busy = self.busy_time(&frame, parked.at).unwrap_or(0);
+            let start = now.saturating_sub(busy + extra.waited);
+            let tally = &self.nodes[frame.node as usize].tally;
+            self.functions[frame.function as usize].stats.open.sub(frame.flags.open_amount());
+            tally.concurrent.set(1);
+            tally.parked.add(1);
+            if !frame.flags.any(Flags::NESTED) {
+                tally.since.set(0);
+                tally.parked_outer.add(1);
+                tally.parked_starts.add(start);
+            }
+            frame.flags |= Flags::TIMED | Flags::ALONE | Flags::EXTRA;
+            parked.frames.push(ParkedFrame { frame, address: Some(self.address(frame.node)), extra, busy, start });
+        }
+        parked.runs.extend(self.runs[first_run as usize..].iter().map(|run| (self.address(run.node), run.calls)));
+        self.frames.truncate(first);
+        self.runs.truncate(first_run as usize);
+        parked
+    }
+
+    /// Whether `parked` was suspended under this recorder's collector.
+    pub fn knows(&self, parked: &Parked) -> bool {
+        parked.collector == self.collector.id
+    }
+
+    /// Goes on with suspended calls, and returns the outermost's serial. Those that another
+    /// collector saw begin count as beginning now, with no input.
+    pub fn resume(&mut self, mut parked: Box<Parked>) -> u64 {
+        let (is_known, first_run) = (self.knows(&parked), self.runs.len() as u32);
+        let serial = parked.frames.first().map_or(0, |parked| parked.frame.serial);
+        for &((place, site), calls) in parked.runs.iter().filter(|_| is_known) {
+            let node = self.node_at_any_cost(place, site);
+            self.nodes[node].runs_overlap = true;
+            self.runs.push(Run { node: node as u32, calls });
+        }
+        let now = clock::now();
+        for ParkedFrame { mut frame, address, mut extra, busy, start } in parked.frames.drain(..) {
+            frame.runs = first_run + if is_known { frame.runs } else { 0 };
+            if let Some((place, site)) = address {
+                let index = self.node_at_any_cost(place, site);
+                let node = &self.nodes[index];
+                let is_outer = !frame.flags.any(Flags::NESTED);
+                (frame.node, frame.function, frame.stolen) = (index as u32, node.function, self.stolen);
+                if is_known {
+                    frame.start = now.wrapping_sub(clock::ticks_in(busy));
+                    extra.waited += clock::between(parked.at, now);
+                    node.tally.parked.sub(1);
+                    node.tally.parked_outer.sub(is_outer.into());
+                    node.tally.parked_starts.sub(if is_outer { start } else { 0 });
+                } else {
+                    frame.start = now;
+                    frame.flags = Flags::TIMED | Flags::ALONE | Flags::EXTRA | Flags::NESTED.when(!is_outer) | Flags::SCOPE.when(site.source.scope);
+                    extra = Extra { serial: frame.serial, ..Extra::default() };
+                    node.tally.calls.add(1);
+                    if site.source.scope {
+                        self.collector.open_scopes.lock().insert(frame.position.scope);
+                    }
+                }
+                self.functions[frame.function as usize].stats.open.add(frame.flags.open_amount());
+                if is_outer {
+                    node.tally.since.set(Since::pack(frame.start.wrapping_sub(clock::ticks_in(extra.waited)), true));
+                }
+                self.extras.push(extra);
+            }
+            self.frames.push(frame);
+        }
+        if self.spare.len() < MAX_SPARE {
+            parked.runs.clear();
+            self.spare.push(parked);
+        }
+        serial
+    }
+
+    /// The serial of the innermost open call.
+    pub fn innermost(&self) -> u64 {
+        self.top().serial
+    }
+}

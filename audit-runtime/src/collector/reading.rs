@@ -1,0 +1,110 @@
+//! The arguments of the call that is starting, as the macro's code hands them over.
+
+use crate::fingerprint::{Digest, Fingerprint, guarded, mix};
+use crate::log::Pairs;
+use crate::recording::{Dims, How, Part};
+
+/// Parts past this many still count for the input, but are not told apart.
+pub(super) const MAX_PARTS: usize = 32;
+
+/// The arguments of one call.
+#[derive(Clone, Default)]
+pub struct Reading {
+    pub(super) values: [u64; MAX_PARTS],
+    pub(super) count: usize,
+    pub(super) weak: bool,
+    pub(super) work: usize,
+    pub(super) fuel: usize,
+    /// Sizes and shown values are wanted too.
+    pub(super) detailed: bool,
+    pub(super) dims: Option<Dims>,
+    pub(crate) shown: Pairs,
+    /// What is known of the parts, by index. A part is added only if it brings news.
+    pub(super) known: [Option<(How, u8)>; MAX_PARTS],
+    pub(super) news: Vec<(usize, Part)>,
+    /// The call has no input at all, though its function can have.
+    pub(crate) blank: bool,
+}
+
+impl Reading {
+    /// Reads an argument.
+    #[inline(always)]
+    pub fn argument<T: Fingerprint>(&mut self, name: &'static str, value: T) {
+        value.read_as(name, self);
+    }
+
+    /// Reads an argument, or one field of it, as a whole.
+    #[inline(always)]
+    pub fn part<T: Fingerprint + ?Sized>(&mut self, argument: &'static str, field: Option<&'static str>, value: &T) {
+        self.digest(argument, field, value.digest(self.fuel));
+    }
+
+    #[inline(always)]
+    pub(crate) fn digest(&mut self, argument: &'static str, field: Option<&'static str>, digest: Digest) {
+        let index = self.count;
+        self.count += 1;
+        match self.values.get_mut(index) {
+            Some(value) => *value = digest.value,
+            None => self.values[MAX_PARTS - 1] = mix(self.values[MAX_PARTS - 1]) ^ digest.value,
+        }
+        self.work += digest.work;
+        self.weak |= !digest.how.is_proof();
+        if self.detailed {
+            self.describe(index, argument, field, digest.how, digest.work);
+        }
+    }
+
+    #[inline(never)]
+    fn describe(&mut self, index: usize, argument: &str, field: Option<&str>, how: How, work: usize) {
+        let index = index.min(MAX_PARTS - 1);
+        let magnitude = work.checked_ilog2().unwrap_or(0) as u8;
+        let known = self.known[index];
+        let now = known.map_or((how, magnitude), |known| (known.0.max(how), known.1.max(magnitude)));
+        if known != Some(now) {
+            self.known[index] = Some(now);
+            let part = Part { argument: argument.to_owned(), field: field.map(str::to_owned), how, work: work as u64 };
+            self.news.push((index, part));
+        }
+    }
+
+    /// Runs a `key` expression. One that panics leaves the input unknown.
+    #[inline(always)]
+    pub fn key(&mut self, read: impl FnOnce(&mut Self)) {
+        if guarded(|| read(self)).is_none() {
+            self.digest("key", None, Digest { value: 0, how: How::Panicked, work: 0 });
+        }
+    }
+
+    /// Whether [`Reading::dims`] and [`Reading::show`] have a listener.
+    #[inline(always)]
+    pub fn wants_details(&self) -> bool {
+        self.detailed
+    }
+
+    /// Offers the input's size. The first offer holds.
+    #[inline]
+    pub fn dims(&mut self, dims: Option<Dims>) {
+        self.dims = self.dims.or(dims);
+    }
+
+    /// Runs a `dims` expression.
+    pub fn given_dims(&mut self, dims: impl FnOnce() -> Option<Dims>) {
+        self.dims = guarded(dims).flatten();
+    }
+
+    /// The values that the user asked to see.
+    pub fn show(&mut self) -> &mut Pairs {
+        &mut self.shown
+    }
+
+    #[inline(always)]
+    pub(super) fn parts(&self) -> &[u64] {
+        &self.values[..self.count.min(MAX_PARTS)]
+    }
+
+    #[inline(always)]
+    pub(super) fn reset(&mut self, fuel: usize, detailed: bool) {
+        (self.count, self.work, self.fuel) = (0, 0, fuel);
+        (self.weak, self.blank, self.detailed) = (false, false, detailed);
+    }
+}

@@ -1,0 +1,319 @@
+//! A thread's private side of the collector, and how it grows.
+
+use super::budget::{self, Charge, Need};
+use super::frame::{Extra, Flags, Frame, Position, Run};
+use super::lane::{Lane, Stats, Tally};
+use super::pace::{Cadence, HashCost, Random};
+use super::park::Parked;
+use super::places::places;
+use super::reading::{MAX_PARTS, Reading};
+use super::table::{Table, spread};
+use super::{Collector, Function, Purpose};
+use crate::clock::{self, Ticks};
+use crate::recording::{How, Origin};
+use crate::site::{MAX_NAMES, Site};
+use std::panic::Location;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+/// Everything that one thread needs to record a call.
+pub(crate) struct Recorder {
+    pub collector: Arc<Collector>,
+    /// The generation of the switches under which this recorder may start calls.
+    pub valid_for: u64,
+    /// Its thread is past its destructors, so it goes back whenever no call is open.
+    pub transient: bool,
+    pub reading: Reading,
+    pub(super) lane: Arc<Lane>,
+    pub(super) thread: u64,
+    /// The open calls, above a marker for the top level.
+    pub(super) frames: Vec<Frame>,
+    pub(super) extras: Vec<Extra>,
+    pub(super) runs: Vec<Run>,
+    pub(super) serial: u64,
+    /// The time that the toolkit itself has taken on this thread.
+    pub(super) stolen: Ticks,
+    /// When the toolkit began some slow work for the call that is starting.
+    pub(super) paused: Option<Ticks>,
+    pub(super) random: Random,
+    pub(super) nodes: Vec<Node>,
+    /// Place and site, to an index in `nodes`.
+    pub(super) node_index: Table<{ Need::PATHS }>,
+    pub(super) functions: Vec<Local>,
+    function_index: Table<{ Need::COUNTS }>,
+    names: Vec<&'static Site>,
+    name_index: Table<{ Need::COUNTS }>,
+    #[expect(clippy::vec_box, reason = "it is the allocations that are kept")]
+    pub(super) spare: Vec<Box<Parked>>,
+    paths_charge: Charge<{ Need::PATHS }>,
+    counts_charge: Charge<{ Need::COUNTS }>,
+}
+
+/// The calls of one site from one place.
+pub(super) struct Node {
+    pub tally: Arc<Tally>,
+    pub site: &'static Site,
+    pub place: u32,
+    pub stage: Option<&'static str>,
+    pub function: u32,
+    /// The place inside a first call, a repeat and a lookalike; 0 until it is needed.
+    pub inside: [u32; 3],
+    /// The flags of a call that gets no special attention.
+    pub usual: Flags,
+    pub cadence: Cadence,
+    /// Where its latest run is in the recorder's stack of them.
+    pub run: u32,
+    /// Runs of it have been open at the same time, so `run` is not the only place to look.
+    pub runs_overlap: bool,
+    pub last_parts: Box<[u64]>,
+    pub announces: bool,
+}
+
+/// One function, as one thread sees it.
+pub(super) struct Local {
+    pub stats: Arc<Stats>,
+    pub shared: Arc<Function>,
+    /// The inputs that this thread has seen repeated: see `repeats`.
+    pub warm: Table<{ Need::WARM }>,
+    /// An input is tracked if it has none of these bits.
+    pub untracked: u64,
+    pub candidates: Box<[u64]>,
+    pub candidates_charge: Charge<{ Need::COUNTS }>,
+    /// Whether its repeats, and its lookalikes, can still turn out to be the cause of others.
+    pub may_cause: [bool; 2],
+    pub differs: [bool; 2],
+    pub seen_weak: bool,
+    pub fuel: usize,
+    pub latency: Table<{ Need::COUNTS }>,
+    pub errors: Table<{ Need::COUNTS }>,
+    pub known_parts: Vec<Option<(How, u8)>>,
+    pub among_first: bool,
+    pub hash: HashCost,
+    /// The mean time of its outermost calls.
+    pub cadence: Cadence,
+    /// The calls and time since it was last judged trivial or not.
+    pub trial: (u64, u64),
+}
+
+/// What a node and a function take, with what they point to.
+const NODE_BYTES: usize = size_of::<Node>() * 3 / 2 + size_of::<Tally>() + 96;
+const FUNCTION_BYTES: usize = size_of::<Local>() * 3 / 2 + size_of::<Stats>() + size_of::<Function>() + 256;
+
+#[inline(always)]
+pub(super) fn node_key(place: u32, site: &Site) -> u64 {
+    spread(u64::from(place) << 20 ^ u64::from(site.id()) ^ u64::from(site.id() >> 20) << 52)
+}
+
+impl Recorder {
+    pub(super) fn new(collector: Arc<Collector>, lane: Arc<Lane>) -> Self {
+        // Each recorder has a range of serials to itself: a week's worth at full speed.
+        static RANGES: AtomicU64 = AtomicU64::new(0);
+        let serial = RANGES.fetch_add(1, Relaxed) << 46;
+        let mut counts_charge = Charge::default();
+        counts_charge.add(size_of::<Self>() + 1024);
+        Self {
+            collector,
+            valid_for: 0,
+            transient: false,
+            reading: Reading::default(),
+            lane,
+            thread: 0,
+            frames: vec![Frame { flags: Flags::MARKER, ..Frame::default() }],
+            extras: Vec::new(),
+            runs: Vec::new(),
+            serial,
+            stolen: 0,
+            paused: None,
+            random: Random::new(),
+            nodes: Vec::new(),
+            node_index: Table::default(),
+            functions: Vec::new(),
+            function_index: Table::default(),
+            names: Vec::new(),
+            name_index: Table::default(),
+            spare: Vec::new(),
+            paths_charge: Charge::default(),
+            counts_charge,
+        }
+    }
+
+    /// The last thread's top-level calls are no loop with this one's.
+    pub(super) fn serve_thread(&mut self, number: u64) {
+        (self.thread, self.valid_for, self.transient) = (number, 0, false);
+        self.runs.clear();
+    }
+
+    #[inline(always)]
+    pub(super) fn top(&self) -> &Frame {
+        &self.frames[self.frames.len() - 1]
+    }
+
+    pub fn position(&self) -> Position {
+        self.top().position
+    }
+
+    /// How many calls are open.
+    #[inline]
+    pub fn depth(&self) -> usize {
+        self.frames.len() - 1
+    }
+
+    pub fn logs(&self) -> bool {
+        self.collector.purpose == Purpose::LiveLog
+    }
+
+    /// Takes the time from here until the call starts off the account of every open call.
+    #[inline]
+    pub(super) fn pause(&mut self) {
+        self.paused.get_or_insert_with(clock::now);
+    }
+
+    /// Runs work of the toolkit's own, between calls.
+    pub fn off_the_clock<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let start = clock::now();
+        let result = crate::os::keeping_errno(|| work(self));
+        self.stolen += clock::now().saturating_sub(start);
+        result
+    }
+
+    #[inline]
+    pub fn site_named(&mut self, origin: Origin, name: &str, stage: Option<&str>, at: &'static Location) -> &'static Site {
+        let seed = stage.map_or(0, |stage| xxh3_64(stage.as_bytes())) ^ origin as u64;
+        let key = xxh3_64_with_seed(name.as_bytes(), seed) | 1;
+        if let Some(index) = self.name_index.get(key) {
+            return self.names[index.get() as usize];
+        }
+        self.off_the_clock(|recorder| {
+            let site = Site::named(origin, name, stage, at);
+            if !site.is_overflow() && recorder.names.len() < MAX_NAMES && recorder.name_index.has_room() {
+                recorder.name_index.insert(key, recorder.names.len() as u64, None);
+                recorder.names.push(site);
+            }
+            site
+        })
+    }
+
+    /// The node for a call of `site` from `place`, unless memory has run out.
+    #[inline(always)]
+    pub(super) fn node(&mut self, place: u32, site: &'static Site) -> Option<usize> {
+        match self.node_index.get(node_key(place, site)) {
+            Some(index) => Some(index.get() as usize),
+            None => self.find_room_for_node(place, site),
+        }
+    }
+
+    #[cold]
+    fn find_room_for_node(&mut self, place: u32, site: &'static Site) -> Option<usize> {
+        self.off_the_clock(|recorder| {
+            site.register();
+            let room = budget::allows(Need::PATHS, NODE_BYTES) && recorder.node_index.has_room();
+            if room {
+                recorder.paths_charge.add(NODE_BYTES);
+                return Some(recorder.add_node(place, site));
+            }
+            let cut_off = places().cut_off(place);
+            let known = recorder.node_index.get(node_key(cut_off, site)).map(|index| index.get() as usize);
+            let node = known.or_else(|| recorder.counts_charge.try_add(NODE_BYTES).then(|| recorder.add_node(cut_off, site)))?;
+            // While there is memory for it, the next such call is spared this detour.
+            if recorder.node_index.get(node_key(place, site)).is_none() && (!recorder.node_index.is_full() || budget::allows(Need::COUNTS, recorder.node_index.len() * 64)) {
+                recorder.node_index.insert(node_key(place, site), node as u64, None);
+            }
+            Some(node)
+        })
+    }
+
+    /// The node of a call that began elsewhere, and so has to have one.
+    pub(super) fn node_at_any_cost(&mut self, place: u32, site: &'static Site) -> usize {
+        self.node(place, site).unwrap_or_else(|| {
+            self.counts_charge.add(NODE_BYTES);
+            self.add_node(place, site)
+        })
+    }
+
+    fn add_node(&mut self, place: u32, site: &'static Site) -> usize {
+        let function_id = site.register();
+        let function = self.local(function_id, site);
+        let (caller, path, stage, inside) = {
+            let mut places = places();
+            let caller = places.place(place);
+            let path = places.step(caller.path, site, function_id);
+            (caller, path, places.paths[path as usize].stage, places.inside(caller, path, None))
+        };
+        let tally = Arc::new(Tally { path, caller, first_at: self.collector.elapsed(), ..Tally::default() });
+        self.lane.tallies.lock().push(tally.clone());
+        self.nodes.push(Node {
+            tally,
+            site,
+            place,
+            stage,
+            function,
+            inside: [inside, 0, 0],
+            usual: Flags::COMPARED.when(site.source.has_input) | Flags::SCOPE.when(site.source.scope),
+            cadence: Cadence::default(),
+            run: u32::MAX,
+            runs_overlap: false,
+            last_parts: Box::default(),
+            announces: self.logs(),
+        });
+        self.node_index.insert(node_key(place, site), self.nodes.len() as u64 - 1, None);
+        self.nodes.len() - 1
+    }
+
+    fn local(&mut self, function_id: u32, site: &'static Site) -> u32 {
+        let key = spread(function_id.into());
+        if let Some(index) = self.function_index.get(key) {
+            return index.get() as u32;
+        }
+        self.counts_charge.add(FUNCTION_BYTES);
+        let (shared, stats) = (self.collector.function(site), Arc::<Stats>::default());
+        self.lane.functions.lock().push((shared.clone(), stats.clone()));
+        self.function_index.insert(key, self.functions.len() as u64, None);
+        self.functions.push(Local {
+            stats,
+            shared,
+            warm: Table::default(),
+            untracked: 0,
+            candidates: Box::default(),
+            candidates_charge: Charge::default(),
+            may_cause: [site.source.accept.is_none(); 2],
+            differs: [false; 2],
+            seen_weak: false,
+            fuel: super::pace::fuel(site, 0.0),
+            latency: Table::default(),
+            errors: Table::default(),
+            known_parts: Vec::new(),
+            among_first: true,
+            hash: HashCost::default(),
+            cadence: Cadence::default(),
+            trial: (0, 0),
+        });
+        self.functions.len() as u32 - 1
+    }
+
+    /// Readies `reading` to describe the parts of a function, beside fingerprinting them.
+    pub(super) fn read_in_detail(&mut self, function: usize) {
+        let local = &self.functions[function];
+        self.reading.reset(local.fuel, true);
+        self.reading.known = [None; MAX_PARTS];
+        self.reading.known[..local.known_parts.len()].copy_from_slice(&local.known_parts);
+        self.reading.dims = None;
+        self.reading.shown.clear();
+    }
+
+    /// Publishes what the last detailed reading found out about a function's parts.
+    pub(super) fn note_parts(&mut self, function: usize) {
+        if self.reading.news.is_empty() {
+            return;
+        }
+        let local = &mut self.functions[function];
+        local.known_parts = self.reading.known.iter().copied().take_while(Option::is_some).collect();
+        let parts = &mut local.shared.notes.lock().parts;
+        for (index, part) in self.reading.news.drain(..) {
+            match parts.get_mut(index) {
+                Some(known) => (known.how, known.work) = (known.how.max(part.how), known.work.max(part.work)),
+                None => parts.push(part),
+            }
+        }
+    }
+}

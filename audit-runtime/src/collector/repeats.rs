@@ -1,0 +1,195 @@
+//! Tells whether a call repeats an earlier one.
+//!
+//! An input that this thread has seen repeated is *warm*: it has an entry in the thread's own table,
+//! and its calls are counted there with no lock. Any other input goes to the shared table.
+
+use super::frame::{Flags, Frame};
+use super::inputs::{Arrival, Inputs, Outcome, Seen};
+use super::recorder::{Local, Recorder};
+use super::{Collector, Function};
+use std::sync::atomic::Ordering::Relaxed;
+
+/// A warm entry is its calls, above two marks, above the outcome to expect.
+pub(super) struct Warm(pub u64);
+
+impl Warm {
+    const SAMPLE: u64 = 1 << Outcome::BITS;
+    const WEAK: u64 = Self::SAMPLE << 1;
+    pub const CALL: u64 = Self::WEAK << 1;
+
+    pub fn calls(&self) -> u64 {
+        self.0 / Self::CALL
+    }
+
+    pub fn is_weak(&self) -> bool {
+        self.0 & Self::WEAK != 0
+    }
+}
+
+/// While inputs are sampled, one call in this many is tried as a candidate for a hot input.
+const SIFT_ONE_IN: u32 = 32;
+const CANDIDATES: usize = 2048;
+/// A candidate's slot holds its key, with its lead over its rivals in place of the low bits.
+const LEAD: u64 = 7;
+const LEAD_TO_WIN: u64 = 4;
+
+#[inline(always)]
+fn repeat_flag(flags: Flags) -> Flags {
+    if flags.any(Flags::WEAK) { Flags::LOOKALIKE } else { Flags::REPEAT }
+}
+
+impl Recorder {
+    #[inline(always)]
+    pub(super) fn classify(&mut self, frame: &mut Frame) {
+        let function = frame.function as usize;
+        if self.functions[function].untracked != 0 && self.random.below(SIFT_ONE_IN) == 0 && self.sift(function, frame.key, frame.flags, frame.position.scope) {
+            return frame.flags = self.ask_shared(function, frame.key, frame.flags, frame.position.scope);
+        }
+        let local = &self.functions[function];
+        if let Some(warm) = local.warm.get(frame.key) {
+            let entry = warm.get();
+            warm.set(entry.wrapping_add(Warm::CALL));
+            frame.expected = Outcome((entry & (Warm::SAMPLE - 1)) as u32);
+            frame.flags |= repeat_flag(frame.flags) | Flags::SAMPLE.when(entry & Warm::SAMPLE != 0);
+        } else if frame.key & local.untracked != 0 {
+            frame.flags = frame.flags.without(Flags::COMPARED) | Flags::UNSEEN;
+        } else {
+            frame.flags = self.ask_shared(function, frame.key, frame.flags, frame.position.scope);
+        }
+    }
+
+    /// Tries a call's input as a hot one, by majority vote in its slot, and says whether it won.
+    #[inline(never)]
+    fn sift(&mut self, function: usize, key: u64, flags: Flags, scope: u32) -> bool {
+        let local = &mut self.functions[function];
+        if local.candidates.is_empty() {
+            if !local.candidates_charge.try_add(CANDIDATES * 8) {
+                return false;
+            }
+            local.candidates = vec![0; CANDIDATES].into();
+        }
+        let slot = &mut local.candidates[(key >> 40) as usize % CANDIDATES];
+        let lead = *slot & LEAD;
+        if (*slot ^ key) & !LEAD != 0 {
+            *slot = if lead > 1 { *slot - 1 } else { key & !LEAD | 1 };
+            return false;
+        }
+        *slot = if lead + 1 < LEAD_TO_WIN { *slot + 1 } else { 0 };
+        if *slot != 0 || local.warm.get(key).is_some_and(|warm| warm.get() & Warm::SAMPLE == 0) {
+            return false;
+        }
+        let missed = (LEAD_TO_WIN as u32 - 1) * SIFT_ONE_IN;
+        crate::os::keeping_errno(|| local.shared.inputs.lock().promote(key, flags.any(Flags::WEAK), scope, missed))
+    }
+
+    /// Returns the call's new flags.
+    #[inline(never)]
+    fn ask_shared(&mut self, function: usize, key: u64, flags: Flags, scope: u32) -> Flags {
+        // Such calls are the few and, being first calls, often the slow: each is timed.
+        self.pause();
+        let local = &mut self.functions[function];
+        let shared = local.shared.clone();
+        let arrival = crate::os::keeping_errno(|| {
+            let mut inputs = shared.inputs.lock();
+            while inputs.is_full_for(key) {
+                drop(inputs);
+                self.collector.make_room(&shared);
+                inputs = shared.inputs.lock();
+            }
+            if local.untracked != inputs.untracked {
+                local.start_over(&mut inputs);
+            }
+            inputs.arrive(key, flags.any(Flags::WEAK), scope)
+        });
+        let flags = match arrival {
+            Arrival::New => flags | Flags::COLD,
+            Arrival::Retry => flags | Flags::COLD | Flags::RETRY,
+            Arrival::Repeat { hot } => flags | Flags::COLD | repeat_flag(flags) | Flags::SAMPLE.when(!hot && local.untracked != 0),
+            Arrival::Untracked => flags.without(Flags::COMPARED) | Flags::UNSEEN,
+        };
+        flags | Flags::TIMED | Flags::ALONE
+    }
+
+    /// Tells the tables how a compared call ended, and returns its flags as they should have been.
+    pub(super) fn settle(&mut self, frame: &Frame, outcome: Outcome) -> Flags {
+        let local = &mut self.functions[frame.function as usize];
+        let (weak, is_hit) = (frame.flags.any(Flags::WEAK), frame.flags.any(Flags::CACHE_HIT));
+        let alike = Flags::REPEAT | Flags::LOOKALIKE;
+        let mut flags = frame.flags.without(alike.when(is_hit));
+        let differs = if frame.flags.any(Flags::COLD) {
+            let shared = local.shared.clone();
+            let mut inputs = shared.inputs.lock();
+            let settled = inputs.settle(frame.key, outcome, frame.flags.any(alike), is_hit);
+            if settled.was_retry {
+                flags = flags.without(alike) | Flags::RETRY;
+            }
+            if let Some(seen) = settled.warm.filter(|_| local.untracked == inputs.untracked) {
+                if local.warm.is_full() && local.warm.len() >= 1024 && inputs.has_scopes() {
+                    local.start_over(&mut inputs);
+                }
+                local.keep_warm(frame.key, seen);
+            }
+            settled.differs
+        } else if is_hit {
+            if let Some(warm) = local.warm.get(frame.key).filter(|warm| warm.get() >= Warm::CALL) {
+                warm.sub(Warm::CALL);
+            }
+            false
+        } else {
+            outcome.contradicts(frame.expected)
+        };
+        let class = usize::from(weak);
+        if differs && !std::mem::replace(&mut local.differs[class], true) {
+            local.may_cause[class] = false;
+            local.shared.inputs.lock().results_differ[class] = true;
+        }
+        flags
+    }
+}
+
+impl Local {
+    /// Hands the warm counts to the shared table and takes up its present sample.
+    fn start_over(&mut self, inputs: &mut Inputs) {
+        self.warm.drain(&self.stats.warm, |key, entry| inputs.add_calls(key, Warm(entry).calls(), Warm(entry).is_weak()));
+        self.untracked = inputs.untracked;
+        for (key, seen) in inputs.hot.iter().filter_map(|key| inputs.seen.get_key_value(key)) {
+            if seen.outcome.0 >= Outcome::UNCOMPARED.0 {
+                self.keep_warm(*key, *seen);
+            }
+        }
+    }
+
+    fn keep_warm(&mut self, key: u64, seen: Seen) {
+        let marks = if self.untracked != 0 && !seen.hot { Warm::SAMPLE } else { 0 } | if seen.weak { Warm::WEAK } else { 0 };
+        let entry = marks | u64::from(seen.outcome.0);
+        match self.warm.get(key) {
+            Some(known) => known.set(known.get() & !(Warm::CALL - 1) | entry),
+            None if seen.hot || self.warm.has_room() => self.warm.insert(key, entry, Some(&self.stats.warm)),
+            None => {}
+        }
+    }
+}
+
+impl Collector {
+    /// Makes room for one more input of `function`, at the cost of the largest table if need be.
+    #[cold]
+    fn make_room(&self, function: &Function) {
+        if function.change_inputs(|inputs| {
+            (inputs.has_scopes() && inputs.sweep(&self.open_scopes.lock())) || inputs.make_room()
+        }) {
+            return;
+        }
+        let largest = self.functions.lock().values().max_by_key(|other| other.input_bytes.load(Relaxed)).cloned();
+        let own_bytes = function.input_bytes.load(Relaxed);
+        largest.as_deref().filter(|largest| largest.input_bytes.load(Relaxed) > own_bytes).unwrap_or(function).change_inputs(Inputs::halve);
+    }
+}
+
+impl Function {
+    fn change_inputs<T>(&self, change: impl FnOnce(&mut Inputs) -> T) -> T {
+        let mut inputs = self.inputs.lock();
+        let result = change(&mut inputs);
+        self.input_bytes.store(inputs.bytes(), Relaxed);
+        result
+    }
+}

@@ -1,0 +1,228 @@
+//! Reads a collector into a [`Recording`], while its threads run on.
+
+use super::inputs::{Inputs, keep_top};
+use super::lane::{Since, Stats, Tally};
+use super::places::{self, CUT_OFF, TOP};
+use super::repeats::Warm;
+use super::{Collector, Function, MAX_CHECKPOINTS};
+use crate::clock::{self, Nanos};
+use crate::recording::{self, Class, FORMAT_VERSION, How, Input, Limit, Path, Recording, Run, Runs, Share, Variation};
+use crate::settings;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::UNIX_EPOCH;
+
+const CLASSES: [Class; 3] = [Class::Repeat, Class::Lookalike, Class::Unseen];
+
+impl Collector {
+    /// All that has been collected so far.
+    pub fn recording(&self) -> Recording {
+        clock::calibrate();
+        let lanes = self.threads.lock().lanes.clone();
+        // In this order, whatever a tally refers to is in the lists that are read after it.
+        let tallies: Vec<_> = lanes.iter().flat_map(|lane| lane.tallies.lock().clone()).collect();
+        let mut stats: HashMap<u32, Vec<Arc<Stats>>> = HashMap::new();
+        for (function, lane_stats) in lanes.iter().flat_map(|lane| lane.functions.lock().clone()) {
+            stats.entry(function.site.register()).or_default().push(lane_stats);
+        }
+        let functions = self.functions.lock().clone();
+        let mut builder = Builder {
+            known: places::places().paths.clone(),
+            function_index: functions.keys().copied().zip(0..).collect(),
+            path_index: HashMap::new(),
+            recording: Recording { format_version: FORMAT_VERSION, ..Recording::default() },
+        };
+        builder.recording.functions = functions.iter().map(|(id, function)| read_function(function, stats.get(id).map_or(&[], Vec::as_slice))).collect();
+        builder.add_tallies(&tallies, self.elapsed());
+        let mut recording = builder.recording;
+        recording.run = Run {
+            program: std::env::args_os().next().and_then(|path| Some(std::path::Path::new(&path).file_name()?.to_string_lossy().into_owned())).unwrap_or_default(),
+            started_at: self.started_at.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64,
+            elapsed: self.elapsed(),
+            processes: 1,
+            threads: lanes.len() as u64,
+            partial: false,
+            key_id: settings().key_id(),
+        };
+        let (checkpoints, count) = self.checkpoints.lock().clone();
+        recording.checkpoints = checkpoints;
+        let limits = [
+            (count > MAX_CHECKPOINTS as u64, "checkpoints", format!("Only the first {MAX_CHECKPOINTS} of {count} checkpoints are kept.")),
+            (functions.values().any(|function| function.site.is_overflow()), "names", format!("Run-time names after the first {} share the row `(other names)`.", crate::site::MAX_NAMES)),
+            (functions.values().any(|function| function.notes.lock().first_calls_cut), "all_calls", "Memory for `all_calls` ran out, so it holds fewer calls of some functions.".to_owned()),
+            (crate::switch::has_forked(), "fork", "The program forked. Nothing that its children did is recorded.".to_owned()),
+        ];
+        recording.limits = limits.into_iter().filter(|limit| limit.0).map(|(_, kind, message)| Limit::new(kind, message)).collect();
+        recording
+    }
+}
+
+struct Builder {
+    known: Vec<places::Path>,
+    function_index: HashMap<u32, usize>,
+    path_index: HashMap<u32, usize>,
+    recording: Recording,
+}
+
+impl Builder {
+    fn add_tallies(&mut self, tallies: &[Arc<Tally>], elapsed: Nanos) {
+        // A call can be suspended on one thread and resumed on another, so these add up by path.
+        let mut parked: BTreeMap<usize, [u64; 3]> = BTreeMap::new();
+        for tally in tallies {
+            let sums = [&tally.parked, &tally.parked_outer, &tally.parked_starts].map(|word| word.get());
+            if tally.calls.get() == 0 && tally.time.get() == 0 && sums == [0; 3] {
+                continue;
+            }
+            let (index, calls) = (self.path(tally.path), self.read_tally(tally, elapsed));
+            self.recording.paths[index].absorb(calls);
+            parked.entry(index).or_default().iter_mut().zip(sums).for_each(|(sum, word)| *sum = sum.wrapping_add(word));
+        }
+        let now = clock::since_start(clock::now());
+        for (index, [calls, outer_calls, starts]) in parked {
+            let path = &mut self.recording.paths[index];
+            let positive = |word: u64| (word as i64).max(0) as u64;
+            let time = positive(now.wrapping_mul(outer_calls).wrapping_sub(starts)).min(positive(outer_calls).saturating_mul(elapsed));
+            path.time += time;
+            path.outer_time += time;
+            path.waited += time;
+            self.recording.functions[path.function].outcomes.unfinished += positive(calls);
+        }
+    }
+
+    /// The index of a path, which is added with its ancestors if it is new.
+    fn path(&mut self, id: u32) -> usize {
+        if let Some(&index) = self.path_index.get(&id) {
+            return index;
+        }
+        let known = self.known[id as usize];
+        let parent = (known.parent > CUT_OFF).then(|| self.path(known.parent));
+        // A context can name a parent that was called before this collector began.
+        let function = *self.function_index.entry(known.function).or_insert_with(|| {
+            let declaration = known.site.map(|site| site.declaration()).unwrap_or_default();
+            self.recording.functions.push(recording::Function { declaration, ..Default::default() });
+            self.recording.functions.len() - 1
+        });
+        let folds_into = known.folds_into.map(|id| self.path(id));
+        let stage = known.stage.map(str::to_owned);
+        self.recording.paths.push(Path { parent, function, stage, folds_into, cut_off: parent.is_none() && known.parent != TOP, first_at: u64::MAX, ..Path::default() });
+        self.path_index.insert(id, self.recording.paths.len() - 1);
+        self.recording.paths.len() - 1
+    }
+
+    fn read_tally(&self, tally: &Tally, elapsed: Nanos) -> Path {
+        let sampled = tally.sampled.get() != 0;
+        let open = Since::so_far(tally.since.get()).min(elapsed);
+        let (time, outer_time) = (tally.time.get() + open, tally.outer_time.get() + open);
+        // One thread cannot have spent more than the run in calls that do not overlap.
+        let ceiling = if sampled && tally.concurrent.get() == 0 { elapsed } else { u64::MAX };
+        let thrice = tally.runs.loops.get();
+        let chain = |class, ids: &[u32]| -> Vec<_> { ids.iter().filter_map(|id| Some((class, *self.function_index.get(id)?))).collect() };
+        let shares = CLASSES.into_iter().zip(&tally.shares).filter(|(_, share)| share.calls.get() > 0).map(|(class, share)| Share {
+            class,
+            inside: [chain(Class::Repeat, &tally.caller.repeats), chain(Class::Lookalike, &tally.caller.lookalikes)].concat(),
+            calls: share.calls.get(),
+            time: share.time.get().min(ceiling),
+            waited: share.waited.get(),
+        });
+        let variation = |(bit, &first): (usize, &u64)| match (tally.varied_in_runs.get() >> bit & 1, tally.varied_ever.get() >> bit & 1) {
+            (1, _) => Variation::WithinRuns,
+            (_, 1) => Variation::BetweenRuns,
+            _ => Variation::Never(settings().disguise(first)),
+        };
+        Path {
+            first_at: tally.first_at,
+            calls: tally.calls.get(),
+            time: time - (outer_time.saturating_sub(ceiling)).min(time),
+            outer_time: outer_time.min(ceiling),
+            waited: tally.waited.get(),
+            sampled,
+            concurrent: tally.concurrent.get() != 0,
+            runs: Runs {
+                longest: tally.runs.longest.get().max(1),
+                loops: thrice,
+                calls_in_loops: tally.runs.past_third.get() + 3 * thrice,
+            },
+            parts: tally.first_parts.get().map(|parts| parts.iter().enumerate().map(variation).collect()).unwrap_or_default(),
+            shares: shares.collect(),
+            ..Path::default()
+        }
+    }
+}
+
+fn read_function(function: &Function, lanes: &[Arc<Stats>]) -> recording::Function {
+    let sum = |word: &dyn Fn(&Stats) -> u64| lanes.iter().map(|stats| word(stats)).sum::<u64>();
+    let mut inputs = read_inputs(&function.inputs.lock(), lanes);
+    inputs.skipped_calls = sum(&|stats| stats.skipped.get());
+    [inputs.unseen_repeats, inputs.unseen_lookalikes] = [0, 1].map(|class| {
+        // Calls that were skipped are taken to be like those compared since the skipping began.
+        let (late, late_repeats) = (sum(&|stats| stats.late_calls.get()), sum(&|stats| stats.late_repeats[class].get()));
+        let share = if late < 3 { 0.0 } else { late_repeats as f64 / late as f64 };
+        if class == 0 && inputs.skipped_calls > 0 {
+            let spread = (late_repeats + 1) as f64 / (late + 2) as f64;
+            inputs.variance += ((inputs.skipped_calls as f64).powi(2) * spread * (1.0 - spread) / (late + 1) as f64) as u64;
+        }
+        sum(&|stats| stats.stood_for[class].get()) + (inputs.skipped_calls as f64 * share) as u64
+    });
+    let mut errors = Vec::new();
+    let mut latency = crate::histogram::Histogram::default();
+    for stats in lanes {
+        stats.errors.for_each(|id, count| errors.push((id, count)));
+        latency.absorb(&stats.latency.read());
+    }
+    let notes = function.notes.lock();
+    for input in &mut inputs.top {
+        input.shown = notes.shown.get(&input.fingerprint).cloned();
+        input.fingerprint = settings().disguise(input.fingerprint);
+    }
+    let mut outcomes = recording::Outcomes {
+        errors: BTreeMap::new(),
+        panics: sum(&|stats| stats.panics.get()),
+        cancelled: sum(&|stats| stats.cancelled.get()),
+        unfinished: sum(&Stats::open_calls),
+        cache_hits: sum(&|stats| stats.cache_hits.get()),
+        cache_misses: sum(&|stats| stats.cache_misses.get()),
+        retries: sum(&|stats| stats.retries.get()),
+    };
+    for (id, count) in errors {
+        *outcomes.errors.entry(notes.error_names.get(&id).cloned().unwrap_or_default()).or_default() += count;
+    }
+    let weakest_result = lanes.iter().map(|stats| stats.result.get()).max().unwrap_or(0);
+    recording::Function {
+        declaration: function.site.declaration(),
+        parts: notes.parts.clone(),
+        result: How::ALL.get((weakest_result as usize).wrapping_sub(1)).copied(),
+        returns_nothing: sum(&|stats| stats.returns_nothing.get()) > 0 && weakest_result == 0,
+        inputs,
+        latency,
+        outcomes,
+        untraced_calls: function.untraced.load(Relaxed),
+        stepped_aside: notes.stepped_aside,
+        first_calls: notes.first_calls.clone(),
+    }
+}
+
+/// Runs under the inputs' lock, so that no count is on its way from a warm table to the shared one.
+fn read_inputs(inputs: &Inputs, lanes: &[Arc<Stats>]) -> recording::Inputs {
+    let mut warm: HashMap<u64, u64, super::inputs::Unhashed> = HashMap::default();
+    for stats in lanes {
+        stats.warm.for_each(|key, entry| *warm.entry(key).or_default() += Warm(entry).calls());
+    }
+    let (mut top, mut squares) = (inputs.retired.clone(), 0.0);
+    for (key, seen) in inputs.seen.iter().filter(|(_, seen)| !seen.weak) {
+        let calls = u64::from(seen.calls) + warm.get(key).unwrap_or(&0);
+        keep_top(&mut top, calls, *key);
+        squares += if seen.hot { 0.0 } else { (calls.saturating_sub(1) as f64).powi(2) };
+    }
+    let one_in = inputs.untracked.saturating_add(1);
+    recording::Inputs {
+        distinct: inputs.distinct,
+        top: top.into_iter().map(|(calls, fingerprint)| Input { fingerprint, calls, shown: None }).collect(),
+        one_in,
+        variance: (squares * one_in as f64 * inputs.untracked as f64) as u64,
+        results_agree: inputs.results_agree,
+        results_differ: inputs.results_differ[0],
+        lookalike_results_differ: inputs.results_differ[1],
+        ..recording::Inputs::default()
+    }
+}

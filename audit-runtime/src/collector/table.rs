@@ -1,0 +1,152 @@
+//! A map of words that one thread writes with no lock while others read it.
+
+use super::budget::{self, Charge};
+use crate::sync::{Locked, Word};
+use std::sync::Arc;
+
+#[derive(Default)]
+struct Slot {
+    /// 0 while the slot is free.
+    key: Word,
+    value: Word,
+}
+
+const FIRST_SIZE: usize = 4;
+/// Up to here a table is kept emptier, as a second probe costs more than the memory.
+const SMALL: usize = 1 << 14;
+
+/// The writer's side. Keys must not be 0, and their high bits must be well mixed.
+pub(crate) struct Table<const NEED: usize> {
+    slots: Arc<[Slot]>,
+    len: usize,
+    charge: Charge<NEED>,
+}
+
+/// The readers' side.
+#[derive(Default)]
+pub(crate) struct View(Locked<Option<Arc<[Slot]>>>);
+
+/// Makes a key of a number that is not `u64::MAX`.
+#[inline]
+pub(crate) fn spread(number: u64) -> u64 {
+    number.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// Undoes [`spread`].
+pub(crate) fn gather(key: u64) -> u64 {
+    key.wrapping_mul(0xf1de_83e1_9937_733d).wrapping_sub(1)
+}
+
+impl<const NEED: usize> Default for Table<NEED> {
+    fn default() -> Self {
+        Self::with_size(1)
+    }
+}
+
+impl<const NEED: usize> Table<NEED> {
+    fn with_size(size: usize) -> Self {
+        let mut charge = Charge::default();
+        charge.add(size * size_of::<Slot>());
+        Self { slots: (0..size).map(|_| Slot::default()).collect(), len: 0, charge }
+    }
+
+    /// The key's slot, or the free one where it would go.
+    #[inline(always)]
+    fn probe(&self, key: u64) -> (&Slot, bool) {
+        let mask = self.slots.len() - 1;
+        let mut index = (key >> 40) as usize;
+        loop {
+            let slot = &self.slots[index & mask];
+            match slot.key.get() {
+                found if found == key => return (slot, true),
+                0 => return (slot, false),
+                _ => index += 1,
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, key: u64) -> Option<&Word> {
+        let (slot, found) = self.probe(key);
+        found.then_some(&slot.value)
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_full(&self) -> bool {
+        let size = self.slots.len();
+        self.len >= if size <= SMALL && NEED != budget::Need::COUNTS { size / 4 } else { size / 2 }
+    }
+
+    /// Whether one more key fits the table or the budget.
+    pub fn has_room(&self) -> bool {
+        !self.is_full() || budget::allows(NEED, 2 * size_of_val(&*self.slots))
+    }
+
+    /// Adds a key that is not there yet.
+    #[cold]
+    pub fn insert(&mut self, key: u64, value: u64, view: Option<&View>) {
+        if self.is_full() {
+            let mut grown = Self::with_size((self.slots.len() * 2).max(FIRST_SIZE));
+            entries(&self.slots).for_each(|(key, value)| grown.place(key, value));
+            if let Some(view) = view {
+                *view.0.lock() = Some(grown.slots.clone());
+            }
+            *self = grown;
+        }
+        self.place(key, value);
+    }
+
+    fn place(&mut self, key: u64, value: u64) {
+        let (slot, _) = self.probe(key);
+        slot.value.set(value);
+        slot.key.publish(key);
+        self.len += 1;
+    }
+
+    /// Adds to a key's count, unless the key is new and there is no room.
+    #[inline]
+    pub fn count(&mut self, key: u64, amount: u64, view: &View) {
+        match self.get(key) {
+            Some(count) => count.add(amount),
+            None if self.len == 0 || self.has_room() => self.insert(key, amount, Some(view)),
+            None => {}
+        }
+    }
+
+    /// Empties the table into `each`.
+    pub fn drain(&mut self, view: &View, mut each: impl FnMut(u64, u64)) {
+        entries(&self.slots).for_each(|(key, value)| each(key, value));
+        *view.0.lock() = None;
+        self.charge.set(0);
+        *self = Self::default();
+    }
+}
+
+fn entries(slots: &[Slot]) -> impl Iterator<Item = (u64, u64)> {
+    slots.iter().map(|slot| (slot.key.follow(), slot.value.get())).filter(|&(key, _)| key != 0)
+}
+
+impl View {
+    pub fn for_each(&self, mut each: impl FnMut(u64, u64)) {
+        let slots = self.0.lock().clone();
+        entries(slots.as_deref().unwrap_or_default()).for_each(|(key, value)| each(key, value));
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_view_sees_every_count_through_growth() {
+        let (mut table, view) = (Table::<{ budget::Need::COUNTS }>::default(), View::default());
+        (0..3000).for_each(|n| table.count(spread(n % 1000), n % 1000, &view));
+        let mut seen = Vec::new();
+        view.for_each(|key, count| seen.push((gather(key), count)));
+        seen.sort_unstable();
+        assert_eq!(seen, (0..1000).map(|n| (n, 3 * n)).collect::<Vec<_>>());
+    }
+}

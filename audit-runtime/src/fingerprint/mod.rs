@@ -1,0 +1,297 @@
+//! Turns a value into 64 bits that are equal when the values are, and says how far to trust them.
+
+mod containers;
+mod foreign;
+mod guard;
+#[doc(hidden)]
+pub mod ladder;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+#[doc(hidden)]
+pub mod outcome;
+mod scalars;
+mod serialize;
+#[doc(hidden)]
+pub mod shape;
+
+pub(crate) use guard::{guarded, recheck_panic_hook};
+
+use crate::collector::Reading;
+use crate::recording::How;
+use xxhash_rust::{xxh3::xxh3_64, xxh64::Xxh64};
+
+/// How a type is compared. Derive it, or feed every part that tells two values apart.
+pub trait Fingerprint {
+    /// Feeds the value's content to `to`.
+    fn fingerprint(&self, to: &mut Fingerprinter);
+
+    /// Feeds a run of values. Numbers override it to go in as one run of bytes.
+    #[doc(hidden)]
+    fn fingerprint_all(values: &[Self], to: &mut Fingerprinter)
+    where
+        Self: Sized,
+    {
+        to.each(values);
+    }
+
+    /// The whole value's fingerprint. Types that run no user code override it to skip the set-up.
+    #[doc(hidden)]
+    fn digest(&self, fuel: usize) -> Digest {
+        let mut to = Fingerprinter::new(fuel);
+        if guarded(|| self.fingerprint(&mut to)).is_none() {
+            to.stop(How::Panicked);
+        }
+        to.digest(self.address())
+    }
+
+    /// The stand-in for a value that could not be read to its end.
+    #[doc(hidden)]
+    fn address(&self) -> usize {
+        0
+    }
+
+    /// Hands the value over as an argument. Instrumented structs override it to go field by field.
+    #[doc(hidden)]
+    #[inline]
+    fn read_as(&self, argument: &'static str, reading: &mut Reading) {
+        reading.part(argument, None, self);
+    }
+
+    /// The name of an instrumented enum's variant.
+    #[doc(hidden)]
+    fn variant(&self) -> Option<&'static str> {
+        None
+    }
+}
+
+/// One value's fingerprint.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Digest {
+    pub value: u64,
+    pub how: How,
+    /// The fuel that it took.
+    pub work: usize,
+}
+
+impl Digest {
+    #[inline]
+    fn free(value: u64, how: How) -> Self {
+        Self { value, how, work: 0 }
+    }
+}
+
+/// XXH3 collides on longer structured inputs (see the tests), so XXH64 takes over from here.
+const SHORT: usize = 240;
+/// A run of bytes hashes about this many times faster than the same bytes one field at a time.
+const BULK_DISCOUNT: usize = 16;
+/// The most work that one value gets: about a gigabyte of small fields. It also ends the walk of a
+/// graph whose shared nodes would be visited exponentially often.
+pub(crate) const FULL_FUEL: usize = 1 << 30;
+
+/// Where a [`Fingerprint`] writes its content.
+pub struct Fingerprinter {
+    buffer: [u8; SHORT],
+    buffered: usize,
+    long: Option<Xxh64>,
+    how: How,
+    work: usize,
+    fuel: usize,
+    stack_floor: usize,
+    stopped: bool,
+}
+
+impl Fingerprinter {
+    #[inline]
+    fn new(fuel: usize) -> Self {
+        Self::above(guard::stack_floor(), fuel)
+    }
+
+    #[inline]
+    fn above(stack_floor: usize, fuel: usize) -> Self {
+        Self {
+            buffer: [0; SHORT],
+            buffered: 0,
+            long: None,
+            how: How::Fingerprint,
+            work: 0,
+            fuel,
+            stack_floor,
+            stopped: false,
+        }
+    }
+
+    /// Adds one part of the value.
+    #[inline]
+    pub fn add<T: Fingerprint + ?Sized>(&mut self, part: &T) {
+        if self.may_go_on() {
+            part.fingerprint(self);
+        }
+    }
+
+    /// Adds a sequence, in order.
+    pub fn sequence<T: Fingerprint>(&mut self, items: impl IntoIterator<Item = T>) {
+        let mut count = 0;
+        for item in items {
+            if !self.may_go_on() {
+                return;
+            }
+            // A mark before each item and another at the end delimit it without a length.
+            self.raw(&[1]);
+            item.fingerprint(self);
+            count += 1;
+        }
+        self.raw(&[0]);
+        self.length(count);
+    }
+
+    /// Adds a collection whose order means nothing.
+    pub fn unordered<T: Fingerprint>(&mut self, items: impl IntoIterator<Item = T>) {
+        let mut sum = 0u64;
+        for item in items {
+            if !self.may_go_on() {
+                return;
+            }
+            sum = sum.wrapping_add(self.apart(|to| item.fingerprint(to)));
+        }
+        self.raw(&sum.to_le_bytes());
+    }
+
+    /// Says that a part that matters cannot be read, so that equal fingerprints prove nothing.
+    pub fn unreadable(&mut self) {
+        self.note(How::Unread);
+    }
+
+    /// Fingerprints something on its own, out of the same fuel.
+    fn apart(&mut self, feed: impl FnOnce(&mut Self)) -> u64 {
+        let mut inner = self.branch();
+        feed(&mut inner);
+        self.join(inner)
+    }
+
+    fn branch(&self) -> Self {
+        Self::above(self.stack_floor, self.fuel.saturating_sub(self.work))
+    }
+
+    fn join(&mut self, branch: Self) -> u64 {
+        self.stopped |= branch.stopped;
+        let digest = branch.digest(0);
+        self.note(digest.how);
+        self.spend(digest.work + 32);
+        digest.value
+    }
+
+    #[inline]
+    fn each<T: Fingerprint>(&mut self, values: &[T]) {
+        for value in values {
+            if !self.may_go_on() {
+                return;
+            }
+            value.fingerprint(self);
+        }
+    }
+
+    #[inline]
+    fn length(&mut self, length: usize) {
+        self.raw(&(length as u64).to_le_bytes());
+    }
+
+    /// Adds bytes of any length.
+    #[inline]
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.length(bytes.len());
+        self.raw(bytes);
+    }
+
+    /// Adds bytes whose length the reader of the stream would already know.
+    #[inline]
+    fn raw(&mut self, bytes: &[u8]) {
+        match self.buffer.get_mut(self.buffered..self.buffered + bytes.len()) {
+            Some(room) => {
+                room.copy_from_slice(bytes);
+                self.buffered += bytes.len();
+            }
+            None => self.spill(bytes),
+        }
+    }
+
+    #[inline(never)]
+    fn spill(&mut self, bytes: &[u8]) {
+        self.spend(self.buffered + bytes.len() / BULK_DISCOUNT);
+        if !self.stopped {
+            let long = self.long.get_or_insert_with(|| Xxh64::new(0));
+            long.update(&self.buffer[..self.buffered]);
+            long.update(bytes);
+        }
+        self.buffered = 0;
+    }
+
+    fn spend(&mut self, work: usize) {
+        self.work += work;
+        if self.work > self.fuel {
+            self.stop(How::TooLarge);
+        }
+    }
+
+    #[inline]
+    fn may_go_on(&mut self) -> bool {
+        if guard::stack_position() < self.stack_floor {
+            self.stop(How::TooDeep);
+        }
+        !self.stopped
+    }
+
+    /// A value is as weak as its weakest part.
+    #[inline]
+    fn note(&mut self, how: How) {
+        self.how = self.how.max(how);
+    }
+
+    #[cold]
+    fn stop(&mut self, why: How) {
+        if !self.stopped {
+            self.note(why);
+            self.stopped = true;
+        }
+    }
+
+    #[inline]
+    fn digest(mut self, address: usize) -> Digest {
+        let rest = &self.buffer[..self.buffered];
+        let value = match &mut self.long {
+            _ if self.stopped => address as u64,
+            Some(long) => {
+                long.update(rest);
+                long.digest()
+            }
+            None => xxh3_64(rest),
+        };
+        Digest { value, how: self.how, work: self.work + self.buffered }
+    }
+}
+
+/// The fingerprint of a run of bytes that stands alone.
+#[inline]
+fn digest_bytes(bytes: &[u8], fuel: usize) -> Digest {
+    if bytes.len() <= SHORT {
+        return Digest::free(xxh3_64(bytes), How::Fingerprint);
+    }
+    let work = bytes.len() / BULK_DISCOUNT;
+    if work > fuel {
+        let place = mix(bytes.as_ptr().addr() as u64) ^ bytes.len() as u64;
+        return Digest::free(place, How::TooLarge);
+    }
+    Digest { value: xxhash_rust::xxh64::xxh64(bytes, 0), how: How::Fingerprint, work }
+}
+
+/// Spreads every bit over the word. It is one-to-one, so it makes no collision of its own.
+#[inline]
+pub(crate) fn mix(mut word: u64) -> u64 {
+    const ODD: u64 = 0xd6e8_feb8_6659_fd93;
+    word = (word ^ (word >> 32)).wrapping_mul(ODD);
+    word = (word ^ (word >> 32)).wrapping_mul(ODD);
+    word ^ (word >> 32)
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests;

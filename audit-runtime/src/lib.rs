@@ -1,0 +1,65 @@
+//! The collector behind [`audited`](https://docs.rs/audited). Depend on that crate, not this one.
+//!
+//! It takes calls and hands out a [`recording::Recording`]. It knows no finding and no format.
+
+mod background;
+mod call;
+mod capture;
+mod clock;
+mod collector;
+mod context;
+mod fingerprint;
+mod future;
+pub mod histogram;
+mod log;
+mod marks;
+mod names;
+mod os;
+pub mod recording;
+mod settings;
+mod site;
+mod steer;
+mod switch;
+mod sync;
+mod thread;
+
+pub use context::{Attached, Context, context};
+pub use fingerprint::{Fingerprint, Fingerprinter};
+pub use marks::{Section, TrackedCall, cache_hit, cache_miss, track_call};
+pub use names::printable;
+pub use switch::{disable, enable, is_enabled, reset};
+
+use settings::settings;
+
+/// What the crate that saves and prints reports needs.
+pub mod host {
+    pub use crate::background::{Host, Occasion, install};
+    pub use crate::capture::capture;
+    pub use crate::log::{say, timestamp, warn, warn_of_write};
+    pub use crate::os::{terminal_width, write_to_file};
+    pub use crate::settings::{Settings, absolute, settings};
+    pub use crate::switch::{is_forked_child, process_recording, recording};
+    pub use crate::thread::muted;
+}
+
+/// What the macros' code refers to.
+#[doc(hidden)]
+pub mod expansion {
+    pub use crate::call::{Exit, enter};
+    pub use crate::steer::{Never, Slot, never};
+    pub use std::clone::Clone;
+    pub use crate::collector::Reading;
+    pub use crate::fingerprint::{Fingerprint, Fingerprinter, ladder, outcome, shape};
+    pub use crate::future::{audit_async, defer, enter_async};
+    pub use crate::marks::{checkpoint, text};
+    pub use crate::thread::takes_calls;
+    pub use std::stringify;
+    pub use crate::recording::{Mutates, Origin};
+    pub use crate::site::{Site, Source};
+    pub use crate::switch::any_on;
+    pub use std::any::type_name_of_val;
+    pub use std::future::Future;
+    pub use std::option::Option::{self, None, Some};
+    pub use std::primitive::str;
+    pub use std::result::Result::{Err, Ok};
+}

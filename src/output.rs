@@ -1,0 +1,136 @@
+//! Connects the runtime to the report: what is saved and printed, and where.
+
+use audit_report::render::console::{self, Layout};
+use audit_report::{Report, store};
+use audit_runtime::host::{self, Occasion};
+use audit_runtime::recording::{Call, Declaration, Recording};
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, UNIX_EPOCH};
+
+/// The call log is written in pieces of this size.
+const CALL_LOG_BUFFER: usize = 1 << 16;
+
+#[cfg(not(feature = "off"))]
+ctor::declarative::ctor! {
+    /// It only stores two pointers, unless `CORESET_DEBUG` is set.
+    #[ctor(unsafe)]
+    fn install() {
+        host::install(host::Host { save: save_for, stream });
+    }
+}
+
+struct Output {
+    chosen_folder: Option<PathBuf>,
+    /// The name of this process's recording, without its extension.
+    stem: Option<String>,
+    unwritten_calls: Vec<u8>,
+    call_log_failed: bool,
+    has_warned: bool,
+}
+
+fn output() -> MutexGuard<'static, Output> {
+    static OUTPUT: Mutex<Output> = Mutex::new(Output { chosen_folder: None, stem: None, unwritten_calls: Vec::new(), call_log_failed: false, has_warned: false });
+    OUTPUT.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Sets the folder for reports and recordings, in place of `CORESET_DEBUG_OUTPUT_DIR`.
+pub fn set_output_dir(folder: impl AsRef<Path>) {
+    if !host::is_forked_child() {
+        host::muted(|| output().chosen_folder = Some(host::absolute(folder.as_ref().into())));
+    }
+}
+
+/// Saves the report and the recording now, and returns the report's path.
+///
+/// It gives `None`, and writes nothing, if auditing has never been switched on. An error names
+/// the path that could not be written.
+pub fn save() -> io::Result<Option<PathBuf>> {
+    let Some(recording) = host::process_recording() else { return Ok(None) };
+    host::muted(move || output().save(&recording, &Report::from(&recording)).map(Some))
+}
+
+#[cfg_attr(feature = "off", expect(dead_code))]
+fn save_for(occasion: Occasion) {
+    let Some(mut recording) = host::process_recording() else { return };
+    recording.run.partial = occasion != Occasion::End;
+    let report = Report::from(&recording);
+    let mut output = output();
+    let saved = output.save(&recording, &report);
+    if occasion != Occasion::Meanwhile && host::settings().handover_dir.is_none() {
+        print_summary(&report, saved.as_deref().ok());
+    }
+    // A folder that stays unwritable is named once meanwhile, and again at the end.
+    if let Err(error) = saved && (occasion != Occasion::Meanwhile || !std::mem::replace(&mut output.has_warned, true)) {
+        host::warn(&error.to_string());
+    }
+}
+
+/// Prints a report's summary to stderr, as the terminal allows, and to the log file.
+#[doc(hidden)]
+pub fn print_summary(report: &Report, path: Option<&Path>) {
+    let colour = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
+    let layout = Layout { width: host::terminal_width().unwrap_or(Layout::default().width), ..Layout::default() };
+    let here = std::env::current_dir().unwrap_or_default();
+    let path = path.map(|path| format!("Report: {}\n", audit_runtime::printable(&path.strip_prefix(here).unwrap_or(path).to_string_lossy()))).unwrap_or_default();
+    let [styled, plain] = [colour, false].map(|colour| console::render(report, &Layout { colour, ..layout }) + &path);
+    host::say(&styled, &plain);
+}
+
+#[cfg_attr(feature = "off", expect(dead_code))]
+fn stream(function: &Declaration, call: &Call) {
+    let mut output = output();
+    let line = audit_report::Call::new(function.plain_name(), call);
+    if !output.call_log_failed && serde_json::to_writer(&mut output.unwritten_calls, &line).is_ok() {
+        output.unwritten_calls.push(b'\n');
+    }
+    if output.unwritten_calls.len() >= CALL_LOG_BUFFER {
+        output.write_calls();
+    }
+}
+
+impl Output {
+    fn folder(&self) -> PathBuf {
+        self.chosen_folder.as_ref().unwrap_or(&host::settings().output_dir).clone()
+    }
+
+    fn run_file(&mut self, started_at: std::time::SystemTime, extension: &str) -> PathBuf {
+        let folder = host::settings().handover_dir.clone().unwrap_or_else(|| store::runs_path(&self.folder()));
+        let stem = self.stem.get_or_insert_with(|| format!("{}_{}", host::timestamp(started_at), store::unique_tag()));
+        folder.join(format!("{stem}.{extension}"))
+    }
+
+    fn save(&mut self, recording: &Recording, report: &Report) -> io::Result<PathBuf> {
+        let named = |path: &Path, error: io::Error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()));
+        let folder = self.folder();
+        let (report_path, recording_path) = (store::report_path(&folder), self.run_file(UNIX_EPOCH + Duration::from_millis(recording.run.started_at), "json"));
+        // Under `cargo audited`, that makes the one report for all of the command's processes.
+        let has_own_report = host::settings().handover_dir.is_none() || self.chosen_folder.is_some();
+        let mut saved = Ok(());
+        if has_own_report {
+            store::create_folder(&folder).map_err(|error| named(&folder, error))?;
+            saved = store::save(&report_path, report).map_err(|error| named(&report_path, error));
+        }
+        self.write_calls();
+        store::save(&recording_path, recording).map_err(|error| named(&recording_path, error)).and(saved)?;
+        Ok(report_path)
+    }
+
+    fn write_calls(&mut self) {
+        if self.unwritten_calls.is_empty() {
+            return;
+        }
+        let path = self.run_file(std::time::SystemTime::now(), "calls.jsonl");
+        let written = store::create_folder(&self.folder())
+            .and_then(|()| fs::create_dir_all(path.parent().unwrap_or(&path)))
+            .and_then(|()| File::options().create(true).append(true).open(&path))
+            .and_then(|mut file| host::write_to_file(&mut file, &self.unwritten_calls));
+        self.unwritten_calls.clear();
+        if let Err(error) = written {
+            self.call_log_failed = true;
+            host::warn_of_write(&path, &error);
+        }
+    }
+}
