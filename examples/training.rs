@@ -33,7 +33,8 @@ fn mean_squared_error(predicted: &Column, target: &Column) -> f64 {
 /// The measurements and all their products of two and three, each scaled to unit variance.
 #[audited]
 fn build_panel(measurements: &Table) -> Table {
-    let standard = |table: &Table| (table - table.mean_axis(Axis(0)).expect("there are rows")) / table.std_axis(Axis(0), 0.0);
+    let standard =
+        |table: &Table| (table - table.mean_axis(Axis(0)).expect("there are rows")) / table.std_axis(Axis(0), 0.0);
     let base = standard(measurements);
     let mut columns: Vec<Column> = base.columns().into_iter().map(|column| column.to_owned()).collect();
     for a in 0..base.ncols() {

@@ -20,12 +20,18 @@ mod output;
 
 pub use audit_macros::{Fingerprint, audited};
 pub use audit_report::Report;
-pub use audit_runtime::{Attached, Context, Fingerprint, Fingerprinter, Section, TrackedCall, cache_hit, cache_miss, context, disable, enable, is_enabled, reset, track_call};
+pub use audit_runtime::{
+    Attached, Context, Fingerprint, Fingerprinter, Section, TrackedCall, cache_hit, cache_miss, context, disable,
+    enable, is_enabled, reset, track_call,
+};
 pub use output::{save, set_output_dir};
 
 /// The types that a [`Report`] is made of.
 pub mod report {
-    pub use audit_report::{Accepted, Bin, CacheOpportunity, Call, Compared, ConstantArgument, Evidence, Finding, FunctionSummary, How, Input, Kind, Limit, Loop, Marker, Multiplier, Priority, Reason, Run, SuggestedDep, Summary, Suspect, TreeNode};
+    pub use audit_report::{
+        Accepted, Bin, CacheOpportunity, Call, Compared, ConstantArgument, Evidence, Finding, FunctionSummary, How,
+        Input, Kind, Limit, Loop, Marker, Multiplier, Priority, Reason, Run, SuggestedDep, Summary, Suspect, TreeNode,
+    };
 }
 
 use audit_runtime::host;

@@ -39,8 +39,12 @@ macro_rules! checkpoint {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __stage {
-    (stage, $value:expr) => { $crate::__private::Some($crate::__private::text(&$value)) };
-    ($key:ident, $value:expr) => { $crate::__private::None };
+    (stage, $value:expr) => {
+        $crate::__private::Some($crate::__private::text(&$value))
+    };
+    ($key:ident, $value:expr) => {
+        $crate::__private::None
+    };
 }
 
 #[doc(hidden)]

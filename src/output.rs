@@ -32,7 +32,13 @@ struct Output {
 }
 
 fn output() -> MutexGuard<'static, Output> {
-    static OUTPUT: Mutex<Output> = Mutex::new(Output { chosen_folder: None, stem: None, unwritten_calls: Vec::new(), call_log_failed: false, has_warned: false });
+    static OUTPUT: Mutex<Output> = Mutex::new(Output {
+        chosen_folder: None,
+        stem: None,
+        unwritten_calls: Vec::new(),
+        call_log_failed: false,
+        has_warned: false,
+    });
     OUTPUT.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -63,7 +69,9 @@ fn save_for(occasion: Occasion) {
         print_summary(&report, saved.as_deref().ok());
     }
     // A folder that stays unwritable is named once meanwhile, and again at the end.
-    if let Err(error) = saved && (occasion != Occasion::Meanwhile || !std::mem::replace(&mut output.has_warned, true)) {
+    if let Err(error) = saved
+        && (occasion != Occasion::Meanwhile || !std::mem::replace(&mut output.has_warned, true))
+    {
         host::warn(&error.to_string());
     }
 }
@@ -74,7 +82,14 @@ pub fn print_summary(report: &Report, path: Option<&Path>) {
     let colour = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
     let layout = Layout { width: host::terminal_width().unwrap_or(Layout::default().width), ..Layout::default() };
     let here = std::env::current_dir().unwrap_or_default();
-    let path = path.map(|path| format!("Report: {}\n", audit_runtime::printable(&path.strip_prefix(here).unwrap_or(path).to_string_lossy()))).unwrap_or_default();
+    let path = path
+        .map(|path| {
+            format!(
+                "Report: {}\n",
+                audit_runtime::printable(&path.strip_prefix(here).unwrap_or(path).to_string_lossy())
+            )
+        })
+        .unwrap_or_default();
     let [styled, plain] = [colour, false].map(|colour| console::render(report, &Layout { colour, ..layout }) + &path);
     host::say(&styled, &plain);
 }
@@ -103,9 +118,14 @@ impl Output {
     }
 
     fn save(&mut self, recording: &Recording, report: &Report) -> io::Result<PathBuf> {
-        let named = |path: &Path, error: io::Error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()));
+        let named = |path: &Path, error: io::Error| {
+            io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
+        };
         let folder = self.folder();
-        let (report_path, recording_path) = (store::report_path(&folder), self.run_file(UNIX_EPOCH + Duration::from_millis(recording.run.started_at), "json"));
+        let (report_path, recording_path) = (
+            store::report_path(&folder),
+            self.run_file(UNIX_EPOCH + Duration::from_millis(recording.run.started_at), "json"),
+        );
         // Under `cargo audited`, that makes the one report for all of the command's processes.
         let has_own_report = host::settings().handover_dir.is_none() || self.chosen_folder.is_some();
         let mut saved = Ok(());

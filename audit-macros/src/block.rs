@@ -16,17 +16,26 @@ pub fn expand(options: &Options, tokens: TokenStream) -> Result<Option<TokenStre
         return Ok(None);
     }
     if !is_block {
-        return Err(Error::new(Span::call_site(), "`#[audited]` goes on a function, an `impl` block, a trait or an inline module"));
+        return Err(Error::new(
+            Span::call_site(),
+            "`#[audited]` goes on a function, an `impl` block, a trait or an inline module",
+        ));
     }
     if let Some(name) = options.given.iter().find(|name| ["name", "key", "dims"].iter().any(|one| name == one)) {
-        return Err(Error::new(name.span(), format!("`{name}` is for one function; put it in an `#[audited(…)]` on that function")));
+        return Err(Error::new(
+            name.span(),
+            format!("`{name}` is for one function; put it in an `#[audited(…)]` on that function"),
+        ));
     }
     let mut block = Block { options, arguments: Vec::new(), imports_attribute: true };
     block.item(&mut item);
     let named = options.skip.iter().chain(&options.opaque).chain(&options.show);
     if let Some(name) = named.filter(|name| *name != "return").find(|name| !block.arguments.contains(name)) {
         let known: Vec<_> = block.arguments.iter().map(|name| format!("`{name}`")).collect();
-        return Err(Error::new(name.span(), format!("no function here has an argument `{name}`; expected one of {}", known.join(", "))));
+        return Err(Error::new(
+            name.span(),
+            format!("no function here has an argument `{name}`; expected one of {}", known.join(", ")),
+        ));
     }
     Ok(Some(keep_precedence(item.into_token_stream())))
 }
@@ -41,8 +50,13 @@ struct Block<'a> {
 
 impl Block<'_> {
     fn item(&mut self, item: &mut Item) {
-        if let Item::Impl(syn::ItemImpl { attrs, .. }) | Item::Trait(syn::ItemTrait { attrs, .. }) | Item::Mod(syn::ItemMod { attrs, .. }) = item
-            && self.passes_on(attrs, Options { skip: Vec::new(), opaque: Vec::new(), show: Vec::new(), ..self.options.clone() })
+        if let Item::Impl(syn::ItemImpl { attrs, .. })
+        | Item::Trait(syn::ItemTrait { attrs, .. })
+        | Item::Mod(syn::ItemMod { attrs, .. }) = item
+            && self.passes_on(
+                attrs,
+                Options { skip: Vec::new(), opaque: Vec::new(), show: Vec::new(), ..self.options.clone() },
+            )
         {
             return;
         }
@@ -64,7 +78,9 @@ impl Block<'_> {
             }
             Item::Mod(module) => {
                 let Some((_, items)) = &mut module.content else { return };
-                let imports = items.iter().any(|item| matches!(item, Item::Use(_)) && mentions(item, &|name| name == "audited" || name == "super"));
+                let imports = items.iter().any(|item| {
+                    matches!(item, Item::Use(_)) && mentions(item, &|name| name == "audited" || name == "super")
+                });
                 let outer = std::mem::replace(&mut self.imports_attribute, imports);
                 items.iter_mut().for_each(|item| self.item(item));
                 self.imports_attribute = outer;
@@ -84,7 +100,8 @@ impl Block<'_> {
         for names in [&mut options.skip, &mut options.opaque, &mut options.show] {
             names.retain(|name| name == "return" || inputs.iter().any(|input| input.is_named(name)));
         }
-        let is_conditional = attrs.iter().any(|attr| attr.path().is_ident("cfg_attr") && mentions(attr, &|name| name == "audited"));
+        let is_conditional =
+            attrs.iter().any(|attr| attr.path().is_ident("cfg_attr") && mentions(attr, &|name| name == "audited"));
         if !self.passes_on(attrs, options.clone()) && !is_conditional && sig.constness.is_none() {
             let krate = options.krate();
             attrs.push(parse_quote!(#[#krate::audited(#options)]));
@@ -93,11 +110,17 @@ impl Block<'_> {
 
     /// If an item has the attribute itself, adds the block's options to those that it leaves open.
     fn passes_on(&self, attrs: &mut [Attribute], block: Options) -> bool {
-        let Some(attr) = attrs.iter_mut().find(|attr| attr.path().segments.last().is_some_and(|last| last.ident == "audited")) else {
+        let Some(attr) =
+            attrs.iter_mut().find(|attr| attr.path().segments.last().is_some_and(|last| last.ident == "audited"))
+        else {
             return false;
         };
         let (path, krate) = (attr.path(), block.krate());
-        let path = if self.imports_attribute || path.segments.len() > 1 { path.to_token_stream() } else { quote::quote!(#krate::audited) };
+        let path = if self.imports_attribute || path.segments.len() > 1 {
+            path.to_token_stream()
+        } else {
+            quote::quote!(#krate::audited)
+        };
         let given = if let Meta::List(list) = &attr.meta { list.tokens.clone() } else { TokenStream::new() };
         // Options with a mistake stay as they are, and are reported when their turn comes.
         let options = syn::parse2::<Options>(given.clone()).map_or(given, |mut own| {
@@ -106,7 +129,9 @@ impl Block<'_> {
             own.krate = own.krate.or(block.krate);
             own.scope |= block.scope;
             let decided = [&own.skip[..], &own.opaque, &own.show].concat();
-            for (names, inherited) in [(&mut own.skip, block.skip), (&mut own.opaque, block.opaque), (&mut own.show, block.show)] {
+            for (names, inherited) in
+                [(&mut own.skip, block.skip), (&mut own.opaque, block.opaque), (&mut own.show, block.show)]
+            {
                 names.extend(inherited.into_iter().filter(|name| !decided.contains(name)));
             }
             own.into_token_stream()

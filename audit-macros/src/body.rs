@@ -7,23 +7,63 @@ use syn::{Attribute, Expr, Result, braced};
 
 /// Macros that hide no `return`, and keywords that can stand before a `!`.
 const HARMLESS: [&str; 32] = [
-    "assert", "assert_eq", "assert_ne", "debug_assert", "debug_assert_eq", "debug_assert_ne", "panic", "todo",
-    "unimplemented", "unreachable", "print", "println", "eprint", "eprintln", "format", "format_args", "write",
-    "writeln", "vec", "matches", "dbg", "cfg", "concat", "stringify", "line", "file", "env", "include_str",
-    "if", "while", "match", "in",
+    "assert",
+    "assert_eq",
+    "assert_ne",
+    "debug_assert",
+    "debug_assert_eq",
+    "debug_assert_ne",
+    "panic",
+    "todo",
+    "unimplemented",
+    "unreachable",
+    "print",
+    "println",
+    "eprint",
+    "eprintln",
+    "format",
+    "format_args",
+    "write",
+    "writeln",
+    "vec",
+    "matches",
+    "dbg",
+    "cfg",
+    "concat",
+    "stringify",
+    "line",
+    "file",
+    "env",
+    "include_str",
+    "if",
+    "while",
+    "match",
+    "in",
 ];
 
 pub struct Body {
     pub inner_attrs: Vec<Attribute>,
     statements: TokenStream,
     braces: Span,
+    /// The body as it came, if it can go out like that. Errors then point at the right brace.
+    untouched: Option<Group>,
 }
 
 impl Parse for Body {
     fn parse(input: ParseStream) -> Result<Self> {
+        let whole = input.fork().parse::<TokenTree>();
         let inside;
         let braces = braced!(inside in input).span.join();
-        Ok(Self { inner_attrs: inside.call(Attribute::parse_inner)?, statements: keep_precedence(inside.parse()?), braces })
+        let (inner_attrs, statements) = (inside.call(Attribute::parse_inner)?, keep_precedence(inside.parse()?));
+        let untouched = match whole {
+            Ok(TokenTree::Group(group))
+                if group.delimiter() == Delimiter::Brace && inner_attrs.is_empty() && !has_fragment(group.stream()) =>
+            {
+                Some(group)
+            }
+            _ => None,
+        };
+        Ok(Self { inner_attrs, statements, braces, untouched })
     }
 }
 
@@ -44,7 +84,7 @@ impl Body {
 
     /// The body as a block, without its inner attributes.
     pub fn block(&self) -> TokenStream {
-        self.braced(self.statements.clone())
+        self.untouched.as_ref().map_or_else(|| self.braced(self.statements.clone()), ToTokens::to_token_stream)
     }
 
     /// Whether it may leave other than by its end.
@@ -54,7 +94,9 @@ impl Body {
             (0..tokens.len()).any(|at| match &tokens[at..] {
                 [TokenTree::Group(group), ..] => scan(group.stream()),
                 [TokenTree::Ident(name), ..] if name == "return" || name == "become" => true,
-                [TokenTree::Ident(name), bang, TokenTree::Group(_), ..] if is_punct(bang, "!") => !HARMLESS.iter().any(|known| name == known),
+                [TokenTree::Ident(name), bang, TokenTree::Group(_), ..] if is_punct(bang, "!") => {
+                    !HARMLESS.iter().any(|known| name == known)
+                }
                 [token, ..] => is_punct(token, "?"),
                 [] => false,
             })
@@ -120,14 +162,28 @@ fn would_come_apart(fragment: &TokenStream, before: &[TokenTree], after: &[Token
     };
     let (binds_right, brace_follows) = match after {
         [first, second, ..] if is_punct(first, "=") => (is_punct(second, "="), false),
-        [TokenTree::Group(group), ..] => (group.delimiter() != Delimiter::Brace && group.delimiter() != Delimiter::None, group.delimiter() == Delimiter::Brace),
+        [TokenTree::Group(group), ..] => (
+            group.delimiter() != Delimiter::Brace && group.delimiter() != Delimiter::None,
+            group.delimiter() == Delimiter::Brace,
+        ),
         [TokenTree::Ident(word), ..] => (word == "as", false),
         [first, ..] => (is_punct(first, "+-*/%^!&|<>.?"), false),
         [] => (false, false),
     };
     let is_called = matches!(after, [TokenTree::Group(group), ..] if group.delimiter() == Delimiter::Parenthesis);
     match syn::parse2(fragment.clone()) {
-        Ok(Expr::Binary(_) | Expr::Unary(_) | Expr::Cast(_) | Expr::Range(_) | Expr::Closure(_) | Expr::Reference(_) | Expr::RawAddr(_) | Expr::Assign(_) | Expr::Return(_) | Expr::Break(_)) => binds_left || binds_right,
+        Ok(
+            Expr::Binary(_)
+            | Expr::Unary(_)
+            | Expr::Cast(_)
+            | Expr::Range(_)
+            | Expr::Closure(_)
+            | Expr::Reference(_)
+            | Expr::RawAddr(_)
+            | Expr::Assign(_)
+            | Expr::Return(_)
+            | Expr::Break(_),
+        ) => binds_left || binds_right,
         Ok(Expr::Lit(_)) => binds_right && fragment.to_string().starts_with('-'),
         Ok(Expr::Field(_)) => is_called,
         Ok(Expr::Struct(_)) => brace_follows || binds_right,

@@ -45,18 +45,42 @@ pub fn fingerprint(mut input: DeriveInput) -> Result<TokenStream> {
         if mentions(&field.ty, &|name| name == "ManuallyDrop" || name == "MaybeUninit") && unmarked {
             return quote!(#rt::ladder::Stub::UNREAD);
         }
-        let ladder = if types::has_dyn(&field.ty) { "by_address" } else if unmarked { "unmarked" } else { "argument" };
+        let ladder = if types::has_dyn(&field.ty) {
+            "by_address"
+        } else if unmarked {
+            "unmarked"
+        } else {
+            "argument"
+        };
         let ladder = Ident::new(ladder, Span::call_site());
         quote!(#rt::ladder::#ladder(#reference).pick())
     };
     let mut compared = Vec::new();
     let (feed, extra) = match &input.data {
-        Data::Struct(_) | Data::Union(_) if unmarked && (is_packed || matches!(input.data, Data::Union(_))) => return Ok(TokenStream::new()),
-        Data::Union(data) => return Err(Error::new(data.union_token.span, "a union does not know which field it holds; implement `Fingerprint` by hand")),
+        Data::Struct(_) | Data::Union(_) if unmarked && (is_packed || matches!(input.data, Data::Union(_))) => {
+            return Ok(TokenStream::new());
+        }
+        Data::Union(data) => {
+            return Err(Error::new(
+                data.union_token.span,
+                "a union does not know which field it holds; implement `Fingerprint` by hand",
+            ));
+        }
         Data::Struct(data) => {
             compared = compared_fields(&data.fields)?;
-            let values: Vec<_> = compared.iter().map(|(member, field)| pick(field, if is_packed { quote!(&{ self.#member }) } else { quote!(&self.#member) })).collect();
-            let names = compared.iter().map(|(member, _)| if let Member::Named(name) = member { name.unraw().to_string() } else { member.to_token_stream().to_string() });
+            let values: Vec<_> = compared
+                .iter()
+                .map(|(member, field)| {
+                    pick(field, if is_packed { quote!(&{ self.#member }) } else { quote!(&self.#member) })
+                })
+                .collect();
+            let names = compared.iter().map(|(member, _)| {
+                if let Member::Named(name) = member {
+                    name.unraw().to_string()
+                } else {
+                    member.to_token_stream().to_string()
+                }
+            });
             let by_field = (unmarked && matches!(data.fields, Fields::Named(_))).then(|| {
                 quote!(fn read_as(&self, __argument: &'static #rt::str, __reading: &mut #rt::Reading) {
                     #(__reading.part(__argument, #rt::Some(#names), &#values);)*
@@ -74,16 +98,35 @@ pub fn fingerprint(mut input: DeriveInput) -> Result<TokenStream> {
                 arms.extend(quote!(Self::#name { #(#members: ref #variables,)* .. } => { __to.add(&#number); #(__to.add(&#values);)* }));
                 compared.extend(fields);
             }
-            let names = data.variants.iter().map(|variant| (&variant.ident, variant.ident.unraw().to_string())).map(|(name, text)| quote!(Self::#name { .. } => #rt::Some(#text),));
-            let variant = unmarked.then(|| quote!(fn variant(&self) -> #rt::Option<&'static #rt::str> { match *self { #(#names)* } }));
+            let names = data
+                .variants
+                .iter()
+                .map(|variant| (&variant.ident, variant.ident.unraw().to_string()))
+                .map(|(name, text)| quote!(Self::#name { .. } => #rt::Some(#text),));
+            let variant = unmarked
+                .then(|| quote!(fn variant(&self) -> #rt::Option<&'static #rt::str> { match *self { #(#names)* } }));
             (quote!(match *self { #arms }), variant)
         }
     };
     // A parameter's content can be seen only through a bound. Unmarked code has not asked for one,
     // and its generic methods could not meet it.
-    let holds = |name: &Ident| compared.iter().any(|(_, field)| mentions(&field.ty, &|used| used == name) && types::last_segment(&field.ty).is_none_or(|last| last.ident != "PhantomData"));
-    let bounded: Vec<_> = input.generics.type_params().filter(|param| !unmarked && holds(&param.ident) && !mentions(&param.bounds, &|name| name == "Hash")).map(|param| param.ident.clone()).collect();
-    input.generics.make_where_clause().predicates.extend(bounded.iter().map(|name| -> syn::WherePredicate { parse_quote!(#name: #rt::Fingerprint) }));
+    let holds = |name: &Ident| {
+        compared.iter().any(|(_, field)| {
+            mentions(&field.ty, &|used| used == name)
+                && types::last_segment(&field.ty).is_none_or(|last| last.ident != "PhantomData")
+        })
+    };
+    let bounded: Vec<_> = input
+        .generics
+        .type_params()
+        .filter(|param| !unmarked && holds(&param.ident) && !mentions(&param.bounds, &|name| name == "Hash"))
+        .map(|param| param.ident.clone())
+        .collect();
+    input
+        .generics
+        .make_where_clause()
+        .predicates
+        .extend(bounded.iter().map(|name| -> syn::WherePredicate { parse_quote!(#name: #rt::Fingerprint) }));
     let (name, (impl_generics, type_generics, where_clause)) = (&input.ident, input.generics.split_for_impl());
     Ok(quote! {
         #[automatically_derived]

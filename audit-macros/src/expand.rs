@@ -61,7 +61,9 @@ impl Expansion<'_> {
             *parameter.pat = parse_quote!(#variable);
             // The binding in the body is where an expected lint fires, if anywhere.
             for attr in &mut parameter.attrs {
-                if let Meta::List(list) = &mut attr.meta && list.path.is_ident("expect") {
+                if let Meta::List(list) = &mut attr.meta
+                    && list.path.is_ident("expect")
+                {
                     list.path = parse_quote!(allow);
                 }
             }
@@ -76,6 +78,13 @@ impl Expansion<'_> {
         sig
     }
 
+    fn returns_closure(&self) -> bool {
+        let is_fn = |name: &syn::Ident| {
+            ["Fn", "FnMut", "FnOnce", "AsyncFn", "AsyncFnMut", "AsyncFnOnce"].iter().any(|one| name == one)
+        };
+        matches!(&self.output, Output::Value(ty) if types::is_inferred(ty) && mentions(ty, &is_fn))
+    }
+
     fn async_output(&self) -> Type {
         let rt = &self.rt;
         match &self.output {
@@ -87,8 +96,13 @@ impl Expansion<'_> {
 
     fn async_body(&self) -> TokenStream {
         let (rt, output) = (&self.rt, self.async_output());
-        let (site, read, slot, result) = (self.site(), self.read_arguments(), self.slot(&output), self.read_result(&output));
-        let steer = types::is_inferred(&output).then(|| hygienic!(if false { return __audited_slot.conjure_future(); }));
+        let (site, read, slot, result) =
+            (self.site(), self.read_arguments(), self.slot(&output), self.read_result(&output));
+        let steer = self.returns_closure().then(|| {
+            hygienic!(if false {
+                return __audited_slot.conjure_future();
+            })
+        });
         // The block holds its captures in the order of their first mention, and drops them so.
         let captures = self.inputs.iter().map(|input| {
             let (cfgs, variable) = (input.cfgs(), &input.variable);
@@ -113,7 +127,9 @@ impl Expansion<'_> {
         let can_see_result = |ty: &Type| !(self.function.tracks_caller() && self.needs_closure(ty));
         let returned: Type = parse_quote!(_);
         let (ty, output, wrap) = match &self.output {
-            Output::Value(ty) if can_see_result(ty) && !matches!(types::bare(ty), Type::ImplTrait(_) | Type::Macro(_)) => {
+            Output::Value(ty)
+                if can_see_result(ty) && !matches!(types::bare(ty), Type::ImplTrait(_) | Type::Macro(_)) =>
+            {
                 let (run, result) = (self.run(ty), self.read_result(ty));
                 return hygienic! {
                     let __audited_call = #enter;
@@ -149,9 +165,17 @@ impl Expansion<'_> {
             return hygienic!(let __audited_result: #ty = { #inner };);
         }
         let slot = self.slot(ty);
-        let steer = (types::is_inferred(ty) && matches!(self.output, Output::Value(_))).then(|| hygienic!(if false { return __audited_slot.conjure(); }));
+        let steer = (types::is_inferred(ty) && matches!(self.output, Output::Value(_))).then(|| {
+            hygienic!(if false {
+                return __audited_slot.conjure();
+            })
+        });
         // Were only some of its fields captured, the rest would drop at another time.
-        let whole_self = self.inputs.iter().find(|input| input.pattern.is_none()).map(|Input { variable, .. }| hygienic!(let _ = &#variable;));
+        let whole_self = self
+            .inputs
+            .iter()
+            .find(|input| input.pattern.is_none())
+            .map(|Input { variable, .. }| hygienic!(let _ = &#variable;));
         hygienic! {
             let __audited_slot = #slot;
             #steer
@@ -170,10 +194,19 @@ impl Expansion<'_> {
             let (Input { variable, attrs, .. }, cfgs) = (input, input.cfgs());
             Some(match input.pattern.as_ref()? {
                 pattern if input.bindings.contains(variable) => hygienic!(#(#attrs)* let #pattern = #variable;),
-                pattern => hygienic!(#cfgs let #variable = #variable; #(#attrs)* let #pattern = #variable;),
+                pattern => {
+                    let mutability = mentions(pattern, &|word| word == "mut").then(|| quote!(mut));
+                    hygienic!(#cfgs let #mutability #variable = #variable; #(#attrs)* let #pattern = #variable;)
+                }
             })
         });
         let (rt, block) = (&self.rt, self.body.block());
+        // A closure takes its signature from an `impl Fn`, but not through an `if`.
+        if self.returns_closure() {
+            let expect =
+                self.function.sig.asyncness.map_or(hygienic!(#rt::identity), |_| hygienic!(__audited_slot.expect));
+            return hygienic!(#(#bindings)* return #expect('__audited_body: #block););
+        }
         hygienic!(#(#bindings)* if true #block else { #rt::never() })
     }
 
@@ -182,15 +215,25 @@ impl Expansion<'_> {
         let at = self.function.sig.fn_token.span.unwrap();
         let (file, line) = (at.file(), at.line() as u32);
         let texts = [(quote!(name), &options.name), (quote!(stage), &options.stage), (quote!(accept), &options.accept)];
-        let texts = texts.into_iter().filter_map(|(field, text)| text.as_ref().map(|text| quote!(#field: #rt::Some(#text),)));
-        let mutates = |role: &dyn Fn(Role) -> bool| self.inputs.iter().any(|input| input.is_mutable_reference && role(input.role));
-        let mutates = if mutates(&|role| role != Role::Skipped) { Some(quote!(Input)) } else { mutates(&|_| true).then(|| quote!(Skipped)) };
+        let texts =
+            texts.into_iter().filter_map(|(field, text)| text.as_ref().map(|text| quote!(#field: #rt::Some(#text),)));
+        let mutates = |role: &dyn Fn(Role) -> bool| {
+            self.inputs.iter().any(|input| input.is_mutable_reference && role(input.role))
+        };
+        let mutates = if mutates(&|role| role != Role::Skipped) {
+            Some(quote!(Input))
+        } else {
+            mutates(&|_| true).then(|| quote!(Skipped))
+        };
         let has_result = match &self.output {
             Output::Nothing | Output::Never => false,
-            Output::Future(output) | Output::BoxedFuture { output, .. } => !matches!(types::bare(output), Type::Tuple(tuple) if tuple.elems.is_empty()),
+            Output::Future(output) | Output::BoxedFuture { output, .. } => {
+                !matches!(types::bare(output), Type::Tuple(tuple) if tuple.elems.is_empty())
+            }
             Output::Value(_) => true,
         };
-        let has_input = has_result || options.key.is_some() || self.inputs.iter().any(|input| input.role != Role::Skipped);
+        let has_input =
+            has_result || options.key.is_some() || self.inputs.iter().any(|input| input.role != Role::Skipped);
         let others = [
             mutates.map(|mutates| quote!(mutates: #rt::Mutates::#mutates,)),
             (!has_input).then(|| quote!(has_input: false,)),
@@ -218,7 +261,9 @@ impl Expansion<'_> {
             Some(key) => {
                 // Each element is borrowed on its own, so that `(self.id, name)` moves nothing.
                 let elements = if let Expr::Tuple(tuple) = key { tuple.elems.iter().collect() } else { vec![key] };
-                let reads = elements.into_iter().map(|element| read(&label_of(element), hygienic!(#rt::ladder::argument(&(#element)).pick())));
+                let reads = elements
+                    .into_iter()
+                    .map(|element| read(&label_of(element), hygienic!(#rt::ladder::argument(&(#element)).pick())));
                 let bindings = self.bindings_for(key);
                 hygienic!(__audited_reading.key(|__audited_reading| { #bindings #(#reads)* });)
             }
@@ -227,7 +272,9 @@ impl Expansion<'_> {
                     let (variable, cfgs) = (&input.variable, input.cfgs());
                     let value = match input.role {
                         Role::Opaque => hygienic!(#rt::ladder::Stub::OPAQUE),
-                        _ if input.ty.as_ref().is_some_and(types::has_dyn) => hygienic!(#rt::ladder::by_address(&#variable).pick()),
+                        _ if input.ty.as_ref().is_some_and(types::has_dyn) => {
+                            hygienic!(#rt::ladder::by_address(&#variable).pick())
+                        }
                         _ => hygienic!(#rt::ladder::#ladder(&#variable).pick()),
                     };
                     let read = read(&input.label, value);
@@ -272,18 +319,23 @@ impl Expansion<'_> {
                         return self.visit_pat_mut(pattern);
                     }
                     Pat::Ident(binding) => (binding.by_ref, binding.mutability) = (Some(Default::default()), None),
-                    Pat::Struct(fields) => fields.fields.iter_mut().for_each(|field| field.colon_token = Some(Default::default())),
+                    Pat::Struct(fields) => {
+                        fields.fields.iter_mut().for_each(|field| field.colon_token = Some(Default::default()))
+                    }
                     _ => {}
                 }
                 visit_mut::visit_pat_mut(self, pattern);
             }
         }
-        let used = |input: &&Input| !input.bindings.contains(&input.variable) && mentions(&expression, &|name| input.bindings.contains(name));
+        let used = |input: &&Input| {
+            !input.bindings.contains(&input.variable) && mentions(&expression, &|name| input.bindings.contains(name))
+        };
         let lent = self.inputs.iter().filter(used).filter_map(|input| {
             let (mut pattern, variable, cfgs) = (input.pattern.clone()?, &input.variable, input.cfgs());
             Lend(expression.to_token_stream()).visit_pat_mut(&mut pattern);
             // `ref` cannot be written where a pattern looks through a reference by itself.
-            let looks_through = !matches!(pattern, Pat::Reference(_) | Pat::Ident(_)) && matches!(input.ty.as_ref().map(types::bare), Some(Type::Reference(_)));
+            let looks_through = !matches!(pattern, Pat::Reference(_) | Pat::Ident(_))
+                && matches!(input.ty.as_ref().map(types::bare), Some(Type::Reference(_)));
             let star = looks_through.then(|| quote!(*));
             Some(hygienic!(#cfgs let #pattern = #star #variable;))
         });
@@ -294,7 +346,8 @@ impl Expansion<'_> {
     fn read_result(&self, ty: &Type) -> TokenStream {
         let (rt, unmarked) = (&self.rt, self.options.unmarked);
         let (value_ty, error_ty) = types::result_sides(ty).unwrap_or((Some(ty), None));
-        let is_split = !types::is_inferred(ty) || (types::result_sides(ty).is_some() && !error_ty.is_some_and(types::is_inferred));
+        let is_split =
+            !types::is_inferred(ty) || (types::result_sides(ty).is_some() && !error_ty.is_some_and(types::is_inferred));
         if !is_split || matches!(self.output, Output::Never) {
             return hygienic!(|_, __audited_exit| __audited_exit.unread());
         }

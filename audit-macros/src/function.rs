@@ -8,7 +8,22 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Attribute, Result, Signature, Token, Visibility};
 
 /// Attributes that no macro stands behind.
-const BUILT_IN: [&str; 14] = ["doc", "cfg", "inline", "cold", "allow", "warn", "deny", "forbid", "expect", "must_use", "deprecated", "target_feature", "rustfmt", "clippy"];
+const BUILT_IN: [&str; 14] = [
+    "doc",
+    "cfg",
+    "inline",
+    "cold",
+    "allow",
+    "warn",
+    "deny",
+    "forbid",
+    "expect",
+    "must_use",
+    "deprecated",
+    "target_feature",
+    "rustfmt",
+    "clippy",
+];
 
 pub struct Function {
     pub attrs: Vec<Attribute>,
@@ -33,7 +48,9 @@ impl Parse for Function {
 
 impl Function {
     pub fn is_naked(&self) -> bool {
-        self.attrs.iter().any(|attr| attr.path().is_ident("unsafe") && attr.parse_args::<syn::Ident>().is_ok_and(|name| name == "naked"))
+        self.attrs.iter().any(|attr| {
+            attr.path().is_ident("unsafe") && attr.parse_args::<syn::Ident>().is_ok_and(|name| name == "naked")
+        })
     }
 
     /// A closure around the body would hide the caller. std's `Index` passes the attribute on to

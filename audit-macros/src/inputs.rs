@@ -37,10 +37,16 @@ pub fn of(sig: &Signature) -> Vec<Input> {
 
 pub fn resolve(function: &Function, options: &Options) -> Result<Vec<Input>> {
     if let Some(token) = function.sig.constness {
-        return Err(Error::new(token.span, "a `const fn` cannot be audited, as it may run while compiling; remove `const` or the attribute"));
+        return Err(Error::new(
+            token.span,
+            "a `const fn` cannot be audited, as it may run while compiling; remove `const` or the attribute",
+        ));
     }
     if function.body.is_none() {
-        return Err(Error::new(function.sig.ident.span(), "a function without a body cannot be audited; put the attribute on its implementations"));
+        return Err(Error::new(
+            function.sig.ident.span(),
+            "a function without a body cannot be audited; put the attribute on its implementations",
+        ));
     }
     let mut inputs = of(&function.sig);
     for name in &options.skip {
@@ -48,8 +54,12 @@ pub fn resolve(function: &Function, options: &Options) -> Result<Vec<Input>> {
     }
     for name in options.opaque.iter().filter(|name| *name != "return") {
         if options.skip.iter().chain(&options.show).any(|other| other == name) {
-            let other = if options.show.contains(name) { "`show` reads it" } else { "`skip` says that it does not matter" };
-            return Err(Error::new(name.span(), format!("`{name}` cannot be `opaque` when {other}; keep one of the two")));
+            let other =
+                if options.show.contains(name) { "`show` reads it" } else { "`skip` says that it does not matter" };
+            return Err(Error::new(
+                name.span(),
+                format!("`{name}` cannot be `opaque` when {other}; keep one of the two"),
+            ));
         }
         find(&mut inputs, name, true)?.for_each(|input| input.role = Role::Opaque);
     }
@@ -65,11 +75,18 @@ fn find<'a>(inputs: &'a mut [Input], name: &'a Ident, or_return: bool) -> Result
         return Ok(inputs.iter_mut().filter(|input| input.is_named(name)));
     }
     if inputs.iter().any(|input| input.bindings.contains(name)) {
-        return Err(Error::new(name.span(), format!("`{name}` is only a part of an argument; give that argument one name, or use `key = …`")));
+        return Err(Error::new(
+            name.span(),
+            format!("`{name}` is only a part of an argument; give that argument one name, or use `key = …`"),
+        ));
     }
     let names = inputs.iter().filter(|input| input.bindings.len() == 1).map(|input| format!("`{}`", input.bindings[0]));
     let names: Vec<_> = names.chain(or_return.then(|| "`return`".to_owned())).collect();
-    let valid = if names.is_empty() { "this function has no arguments".to_owned() } else { format!("expected one of {}", names.join(", ")) };
+    let valid = if names.is_empty() {
+        "this function has no arguments".to_owned()
+    } else {
+        format!("expected one of {}", names.join(", "))
+    };
     Err(Error::new(name.span(), format!("there is no argument `{name}`; {valid}")))
 }
 
@@ -90,7 +107,13 @@ impl Input {
                     Pat::Ident(PatIdent { ident, by_ref: None, subpat: None, .. }) => ident.clone(),
                     _ => format_ident!("__audited_argument_{index}", span = Span::mixed_site()),
                 };
-                (variable, Some((*typed.pat).clone()), Some((*typed.ty).clone()), typed.attrs.clone(), bindings(&typed.pat))
+                (
+                    variable,
+                    Some((*typed.pat).clone()),
+                    Some((*typed.ty).clone()),
+                    typed.attrs.clone(),
+                    bindings(&typed.pat),
+                )
             }
         };
         let names: Vec<_> = bindings.iter().map(|name| name.unraw().to_string()).collect();
@@ -99,7 +122,11 @@ impl Input {
             label: if let [name] = &names[..] { name.clone() } else { format!("({})", names.join(", ")) },
             is_mutable_reference: ty.as_ref().is_some_and(types::has_mutable_reference),
             // What binds nothing cannot reach the result.
-            role: if bindings.is_empty() && matches!(pattern, Some(Pat::Wild(_))) { Role::Skipped } else { Role::Compared },
+            role: if bindings.is_empty() && matches!(pattern, Some(Pat::Wild(_))) {
+                Role::Skipped
+            } else {
+                Role::Compared
+            },
             pattern,
             ty,
             attrs,

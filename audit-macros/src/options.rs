@@ -35,7 +35,8 @@ impl Parse for Options {
     fn parse(input: ParseStream) -> Result<Self> {
         let mut options = Self::default();
         while !input.is_empty() {
-            let name = Ident::parse_any(input).map_err(|error| Error::new(error.span(), format!("expected an option; the options are {VALID}")))?;
+            let name = Ident::parse_any(input)
+                .map_err(|error| Error::new(error.span(), format!("expected an option; the options are {VALID}")))?;
             let is_list = matches!(name.to_string().as_str(), "skip" | "opaque" | "show");
             if !is_list && options.given.contains(&name) {
                 return Err(Error::new(name.span(), format!("`{name}` is given twice")));
@@ -62,7 +63,9 @@ impl Options {
             "key" => self.key = Some(value(name, "(self.id, row)", input)?),
             "crate" => self.krate = Some(value(name, "path::to::audited", input)?),
             "dims" => match value(name, "(rows, cols)", input)? {
-                Expr::Tuple(pair) if pair.elems.len() == 2 => self.dims = Some((pair.elems[0].clone(), pair.elems[1].clone())),
+                Expr::Tuple(pair) if pair.elems.len() == 2 => {
+                    self.dims = Some((pair.elems[0].clone(), pair.elems[1].clone()))
+                }
                 other => return Err(Error::new_spanned(other, "write `dims = (rows, cols)`")),
             },
             "scope" | "off" if !input.is_empty() && !input.peek(Token![,]) => {
@@ -94,7 +97,9 @@ fn value<T: Parse>(name: &Ident, example: &str, input: ParseStream) -> Result<T>
 /// A string, or a constant or macro that gives one.
 fn text(name: &Ident, input: ParseStream) -> Result<Expr> {
     match value(name, "\"…\"", input)? {
-        Expr::Lit(literal) if !matches!(literal.lit, syn::Lit::Str(_)) => Err(Error::new_spanned(literal, format!("write `{name} = \"…\"`"))),
+        Expr::Lit(literal) if !matches!(literal.lit, syn::Lit::Str(_)) => {
+            Err(Error::new_spanned(literal, format!("write `{name} = \"…\"`")))
+        }
         text => Ok(text),
     }
 }
@@ -113,13 +118,23 @@ impl ToTokens for Options {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let Self { stage, name, skip, opaque, key, show, accept, krate, uses, .. } = self;
         let dims = self.dims.as_ref().map(|(rows, cols)| quote!((#rows, #cols)));
-        let values: [(&str, &dyn ToTokens); 7] = [("stage", stage), ("name", name), ("key", key), ("accept", accept), ("crate", krate), ("dims", &dims), ("__uses", uses)];
-        for (name, value) in values.map(|(name, value)| (Ident::new(name, Span::call_site()), value.to_token_stream())) {
+        let values: [(&str, &dyn ToTokens); 7] = [
+            ("stage", stage),
+            ("name", name),
+            ("key", key),
+            ("accept", accept),
+            ("crate", krate),
+            ("dims", &dims),
+            ("__uses", uses),
+        ];
+        for (name, value) in values.map(|(name, value)| (Ident::new(name, Span::call_site()), value.to_token_stream()))
+        {
             if !value.is_empty() {
                 tokens.extend(quote!(#name = #value,));
             }
         }
-        let flags = [("scope", self.scope), ("off", self.off), ("__unmarked", self.unmarked), ("__last", self.goes_last)];
+        let flags =
+            [("scope", self.scope), ("off", self.off), ("__unmarked", self.unmarked), ("__last", self.goes_last)];
         let flags = flags.into_iter().filter(|flag| flag.1).map(|(name, _)| Ident::new(name, Span::call_site()));
         tokens.extend(quote!(#(#flags,)* skip(#(#skip),*), opaque(#(#opaque),*), show(#(#show),*)));
     }

@@ -11,7 +11,10 @@ pub enum Output {
     Value(Type),
     /// `impl Future` with no bound that a wrapper would lose.
     Future(Type),
-    BoxedFuture { boxed: Type, output: Type },
+    BoxedFuture {
+        boxed: Type,
+        output: Type,
+    },
 }
 
 impl Output {
@@ -20,7 +23,8 @@ impl Output {
         match bare(ty) {
             Type::Tuple(tuple) if tuple.elems.is_empty() => Self::Nothing,
             Type::Never(_) => Self::Never,
-            Type::ImplTrait(opaque) if !is_async => future_output(&opaque.bounds, &["Send", "Sync", "Unpin", "Clone"]).map_or(Self::Value((**ty).clone()), Self::Future),
+            Type::ImplTrait(opaque) if !is_async => future_output(&opaque.bounds, &["Send", "Sync", "Unpin", "Clone"])
+                .map_or(Self::Value((**ty).clone()), Self::Future),
             other => match boxed_future_output(other).filter(|_| !is_async) {
                 Some(output) => Self::BoxedFuture { boxed: other.clone(), output },
                 None => Self::Value((**ty).clone()),
@@ -54,11 +58,15 @@ fn type_arguments(segment: &PathSegment) -> impl Iterator<Item = &Type> {
 
 /// The `T` of `Future<Output = T>`, if all other bounds are among `also`.
 fn future_output<'a>(bounds: impl IntoIterator<Item = &'a TypeParamBound>, also: &[&str]) -> Option<Type> {
-    let traits = bounds.into_iter().filter_map(|bound| if let TypeParamBound::Trait(bound) = bound { bound.path.segments.last() } else { None });
+    let traits = bounds
+        .into_iter()
+        .filter_map(|bound| if let TypeParamBound::Trait(bound) = bound { bound.path.segments.last() } else { None });
     let rest: Vec<_> = traits.filter(|segment| !also.iter().any(|name| segment.ident == name)).collect();
     let [future] = rest[..] else { return None };
     arguments(future).find_map(|argument| match argument {
-        GenericArgument::AssocType(output) if future.ident == "Future" && output.ident == "Output" => Some(output.ty.clone()),
+        GenericArgument::AssocType(output) if future.ident == "Future" && output.ident == "Output" => {
+            Some(output.ty.clone())
+        }
         _ => None,
     })
 }
@@ -127,7 +135,10 @@ pub fn has_mutable_reference(ty: &Type) -> bool {
 
 /// Rules out the common types that have no size to report, which saves compiling the question.
 pub fn may_have_dims(ty: &Type) -> bool {
-    const PLAIN: [&str; 20] = ["u8", "u16", "u32", "u64", "u128", "usize", "i8", "i16", "i32", "i64", "i128", "isize", "f32", "f64", "bool", "char", "str", "String", "Path", "Option"];
+    const PLAIN: [&str; 20] = [
+        "u8", "u16", "u32", "u64", "u128", "usize", "i8", "i16", "i32", "i64", "i128", "isize", "f32", "f64", "bool",
+        "char", "str", "String", "Path", "Option",
+    ];
     match bare(ty) {
         Type::Reference(reference) => may_have_dims(&reference.elem),
         ty => !last_segment(ty).is_some_and(|segment| PLAIN.iter().any(|name| segment.ident == name)),

@@ -46,7 +46,9 @@ impl Report {
     /// The totals of the function with this name, or whose path ends with it.
     pub fn function(&self, name: &str) -> Option<&FunctionSummary> {
         let functions = &self.summary.functions;
-        functions.get(name).or_else(|| functions.iter().find(|(full, _)| is_named(full, name)).map(|(_, function)| function))
+        functions
+            .get(name)
+            .or_else(|| functions.iter().find(|(full, _)| is_named(full, name)).map(|(_, function)| function))
     }
 
     /// The multiplier with this name, or whose path ends with it.
@@ -58,9 +60,17 @@ impl Report {
     /// do not count.
     #[track_caller]
     pub fn assert_no_multipliers(&self) {
-        let describe = |m: &Multiplier| format!("\n  {} ({}): {} of {} calls repeat an input", m.func_name, m.location, m.repeat_count, m.call_count);
+        let describe = |m: &Multiplier| {
+            format!(
+                "\n  {} ({}): {} of {} calls repeat an input",
+                m.func_name, m.location, m.repeat_count, m.call_count
+            )
+        };
         let found: String = self.multipliers.iter().map(describe).collect();
-        assert!(found.is_empty(), "work was repeated:{found}\nIf that is intended, say why with #[audited(accept = \"…\")].");
+        assert!(
+            found.is_empty(),
+            "work was repeated:{found}\nIf that is intended, say why with #[audited(accept = \"…\")]."
+        );
         assert!(self.run.processes > 0, "nothing was audited: auditing is switched off, or the feature `off` is on");
     }
 }

@@ -69,7 +69,9 @@ pub fn short(name: &str) -> &str {
 }
 
 fn is_primitive(name: &str) -> bool {
-    name.starts_with(['&', '[', '(']) || ["str", "bool", "char"].contains(&name) || name.strip_prefix(['u', 'i', 'f']).is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok())
+    name.starts_with(['&', '[', '('])
+        || ["str", "bool", "char"].contains(&name)
+        || name.strip_prefix(['u', 'i', 'f']).is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok())
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ pub struct Call(pub(crate) u64);
 
 /// Starts a call. `read` hands over the arguments, and runs only if they are wanted.
 #[inline(always)]
-pub fn enter(site: &'static Site, read: impl FnOnce(&mut Reading)) -> Call {
+pub fn enter(site: &'static Site, read: impl FnMut(&mut Reading)) -> Call {
     Call(if is_recorded(site) { open(site, read) } else { 0 })
 }
 
@@ -24,14 +24,8 @@ pub(crate) fn is_recorded(site: &'static Site) -> bool {
 }
 
 #[inline(never)]
-pub(crate) fn open<F: FnOnce(&mut Reading)>(site: &'static Site, read: F) -> u64 {
-    let Some(mut held) = thread::recorder() else { return 0 };
-    let recorder = &mut *held;
-    let Some(plan) = recorder.begin(site) else { return 0 };
-    if plan.reads() {
-        read(&mut recorder.reading);
-    }
-    recorder.open(plan, instance::<F>())
+pub(crate) fn open<F: FnMut(&mut Reading)>(site: &'static Site, read: F) -> u64 {
+    thread::recorder().map_or(0, |mut held| held.enter(site, instance::<F>(), read))
 }
 
 /// A closure's type differs with every generic parameter of the function around it.
@@ -151,8 +145,8 @@ impl Exit {
             return;
         }
         self.unread();
-        if self.ending.fuel > 0 {
-            let digest = compared.digest(self.ending.fuel);
+        if let Some(fuel) = self.ending.fuel {
+            let digest = compared.digest(fuel);
             (self.ending.how, self.ending.work) = (Some(digest.how), digest.work);
             if digest.how.is_proof() {
                 self.ending.outcome = Outcome::of(digest.value);
@@ -179,4 +173,3 @@ impl Exit {
         self.held.release();
     }
 }
-

@@ -45,7 +45,8 @@ pub(crate) fn start() {
 /// Both clocks at one instant: the best of a few tries, as the thread can be interrupted.
 fn paired_reading() -> (Instant, Ticks) {
     let tries = [(); 4].map(|()| (counter::read(), Instant::now(), counter::read()));
-    let (before, instant, after) = tries.into_iter().min_by_key(|(before, _, after)| after.wrapping_sub(*before)).unwrap_or(tries[0]);
+    let (before, instant, after) =
+        tries.into_iter().min_by_key(|(before, _, after)| after.wrapping_sub(*before)).unwrap_or(tries[0]);
     (instant, before.midpoint(after))
 }
 

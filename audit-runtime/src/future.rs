@@ -26,6 +26,7 @@ pub struct Audited<F, O> {
     inner: F,
     flight: Flight,
     read: ReadOutput<O>,
+    slot: Slot<O>,
 }
 
 #[derive(Default)]
@@ -58,7 +59,11 @@ impl Suspended {
     /// Puts the calls on this thread, and returns the outermost's serial, or 0.
     pub fn resume(mut self) -> u64 {
         let (Some(parked), Some(mut held)) = (self.0.take(), thread::recorder_if_any()) else { return 0 };
-        if held.knows(&parked) || held.valid_for != 0 { held.resume(parked) } else { 0 }
+        if held.knows(&parked) || held.valid_for != crate::collector::Recorder::NEVER_VALID {
+            held.resume(parked)
+        } else {
+            0
+        }
     }
 }
 
@@ -79,13 +84,13 @@ impl Drop for Suspended {
 
 /// Wraps the body of an `async fn`, whose first statement is [`enter_async`].
 #[inline(always)]
-pub fn audit_async<F: Future<Output = O>, O>(_: Slot<O>, inner: F, read: ReadOutput<O>) -> Audited<F, O> {
-    Audited { inner, flight: Flight::StartsInside, read }
+pub fn audit_async<F: Future<Output = O>, O>(slot: Slot<O>, inner: F, read: ReadOutput<O>) -> Audited<F, O> {
+    Audited { inner, flight: Flight::StartsInside, read, slot }
 }
 
 /// Starts the call of the wrapper that is being polled.
 #[inline(always)]
-pub fn enter_async(site: &'static Site, read: impl FnOnce(&mut Reading)) {
+pub fn enter_async(site: &'static Site, read: impl FnMut(&mut Reading)) {
     if any_on() && STARTED.get() == AWAITED {
         STARTED.set(call::enter(site, read).into_serial());
     }
@@ -97,7 +102,9 @@ pub struct Launch(Flight);
 /// For a function that only builds its future: the call starts at the first poll.
 #[inline(always)]
 pub fn defer<F: FnOnce(&mut Reading)>(site: &'static Site, read: F) -> Launch {
-    let Some(mut held) = call::is_recorded(site).then(thread::recorder).flatten() else { return Launch(Flight::Unrecorded) };
+    let Some(mut held) = call::is_recorded(site).then(thread::recorder).flatten() else {
+        return Launch(Flight::Unrecorded);
+    };
     let reading = held.read_ahead(site, read);
     Launch(Flight::Deferred(Box::new(Deferred { site, instance: call::instance::<F>(), reading })))
 }
@@ -107,7 +114,13 @@ impl Call {
     #[inline(always)]
     pub fn launch(self) -> Launch {
         let serial = self.into_serial();
-        Launch((serial != 0).then(|| Suspended::take_from_thread(serial)).flatten().map(Flight::Suspended).unwrap_or_default())
+        Launch(
+            (serial != 0)
+                .then(|| Suspended::take_from_thread(serial))
+                .flatten()
+                .map(Flight::Suspended)
+                .unwrap_or_default(),
+        )
     }
 }
 
@@ -119,13 +132,17 @@ impl Launch {
     }
 
     #[inline(always)]
-    pub fn wrap<F: Future<Output = O>, O>(self, _: Slot<O>, inner: F, read: ReadOutput<O>) -> Audited<F, O> {
-        Audited { inner, flight: self.0, read }
+    pub fn wrap<F: Future<Output = O>, O>(self, slot: Slot<O>, inner: F, read: ReadOutput<O>) -> Audited<F, O> {
+        Audited { inner, flight: self.0, read, slot }
     }
 
     #[inline(always)]
     pub fn wrap_boxed<B: Boxed<Output = O>, O>(self, slot: Slot<O>, inner: B, read: ReadOutput<O>) -> B {
-        if matches!(self.0, Flight::Unrecorded) { inner } else { thread::muted(|| B::rebox(self.wrap(slot, inner, read))) }
+        if matches!(self.0, Flight::Unrecorded) {
+            inner
+        } else {
+            thread::muted(|| B::rebox(self.wrap(slot, inner, read)))
+        }
     }
 }
 
@@ -174,7 +191,7 @@ impl<F: Future<Output = O>, O> Future for Audited<F, O> {
 /// A clone is a future of its own, and no call of the function.
 impl<F: Clone, O> Clone for Audited<F, O> {
     fn clone(&self) -> Self {
-        Self { inner: self.inner.clone(), flight: Flight::Unrecorded, read: self.read }
+        Self { inner: self.inner.clone(), flight: Flight::Unrecorded, read: self.read, slot: self.slot }
     }
 }
 
@@ -215,6 +232,8 @@ impl Drop for Polling {
 
 impl Deferred {
     fn start(self) -> u64 {
-        thread::recorder().and_then(|mut held| held.open_read_ahead(self.site, self.instance, self.reading)).unwrap_or(0)
+        thread::recorder()
+            .and_then(|mut held| held.open_read_ahead(self.site, self.instance, self.reading))
+            .unwrap_or(0)
     }
 }

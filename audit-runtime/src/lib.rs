@@ -46,20 +46,21 @@ pub mod host {
 #[doc(hidden)]
 pub mod expansion {
     pub use crate::call::{Exit, enter};
-    pub use crate::steer::{Never, Slot, never};
-    pub use std::clone::Clone;
     pub use crate::collector::Reading;
     pub use crate::fingerprint::{Fingerprint, Fingerprinter, ladder, outcome, shape};
     pub use crate::future::{audit_async, defer, enter_async};
     pub use crate::marks::{checkpoint, text};
-    pub use crate::thread::takes_calls;
-    pub use std::stringify;
     pub use crate::recording::{Mutates, Origin};
     pub use crate::site::{Site, Source};
+    pub use crate::steer::{Never, Slot, never};
     pub use crate::switch::any_on;
+    pub use crate::thread::takes_calls;
     pub use std::any::type_name_of_val;
+    pub use std::clone::Clone;
+    pub use std::convert::identity;
     pub use std::future::Future;
     pub use std::option::Option::{self, None, Some};
     pub use std::primitive::str;
     pub use std::result::Result::{Err, Ok};
+    pub use std::stringify;
 }

@@ -76,7 +76,10 @@ fn line(depth: usize, mark: &str, at: Nanos, name: &str, note: &str) {
     let indent = "  ".repeat(depth.min(MAX_INDENT));
     let note = if note.is_empty() { String::new() } else { format!(" ({})", printable(note)) };
     let seconds = at as f64 / 1e9;
-    let line = format!("[{hour:02}:{minute:02}:{second:02}] [DEBUG-TIMING] {indent}{mark} [{seconds:7.2}s] {}{note}\n", printable(name));
+    let line = format!(
+        "[{hour:02}:{minute:02}:{second:02}] [DEBUG-TIMING] {indent}{mark} [{seconds:7.2}s] {}{note}\n",
+        printable(name)
+    );
     say(&line, &line);
 }
 
@@ -88,7 +91,9 @@ pub fn say(styled: &str, plain: &str) {
     });
     os::write_to_stderr(styled.as_bytes());
     let mut file = lock(&FILE);
-    if let Some((path, Err(error))) = file.as_mut().map(|(path, file)| (path.clone(), os::write_to_file(file, plain.as_bytes()))) {
+    if let Some((path, Err(error))) =
+        file.as_mut().map(|(path, file)| (path.clone(), os::write_to_file(file, plain.as_bytes())))
+    {
         warn_of_write(&path, &error);
         *file = None;
     }

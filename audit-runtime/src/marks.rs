@@ -30,14 +30,11 @@ impl Section {
     #[doc(hidden)]
     #[track_caller]
     #[inline]
-    pub fn open(name: &str, stage: Option<&str>, describe: impl FnOnce(&mut Pairs)) -> Self {
+    pub fn open(name: &str, stage: Option<&str>, mut describe: impl FnMut(&mut Pairs)) -> Self {
         let Some(mut recorder) = thread::recorder() else { return Self::OFF };
         let site = recorder.site_named(Origin::Section, name, stage, Location::caller());
-        let Some(plan) = recorder.begin(site) else { return Self::OFF };
-        if plan.is_logged() {
-            guarded(|| describe(&mut recorder.reading.shown));
-        }
-        Self { serial: recorder.open(plan, 0), was_panicking: std::thread::panicking() }
+        let serial = recorder.enter_block(site, |reading| _ = guarded(|| describe(&mut reading.shown)));
+        Self { serial, was_panicking: std::thread::panicking() }
     }
 }
 
@@ -94,7 +91,15 @@ fn mark(flags: Flags) {
 #[track_caller]
 #[inline]
 pub fn track_call<'a>(name: impl Into<Cow<'a, str>>, duration: Duration) -> TrackedCall<'a> {
-    TrackedCall { name: name.into(), duration, at: Location::caller(), stage: None, dims: None, input: None, cache_hit: None }
+    TrackedCall {
+        name: name.into(),
+        duration,
+        at: Location::caller(),
+        stage: None,
+        dims: None,
+        input: None,
+        cache_hit: None,
+    }
 }
 
 /// A call that [`track_call`] is describing.

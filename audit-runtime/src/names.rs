@@ -28,7 +28,8 @@ fn nesting(text: &str) -> impl Iterator<Item = (usize, char, bool)> {
 }
 
 fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
-    let (at, ..) = nesting(text).find(|&(at, _, inside)| !inside && text[at..].starts_with(separator) && !text[..at].ends_with('-'))?;
+    let (at, ..) = nesting(text)
+        .find(|&(at, _, inside)| !inside && text[at..].starts_with(separator) && !text[..at].ends_with('-'))?;
     Some((&text[..at], &text[at + separator.len()..]))
 }
 
@@ -42,7 +43,10 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(acts) {
         return text.into();
     }
-    text.chars().map(|c| if acts(c) { c.escape_default().to_string() } else { c.to_string() }).collect::<String>().into()
+    text.chars()
+        .map(|c| if acts(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect::<String>()
+        .into()
 }
 
 #[cfg(test)]

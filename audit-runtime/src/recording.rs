@@ -78,8 +78,18 @@ pub enum How {
 
 impl How {
     pub(crate) const ALL: [Self; 12] = [
-        Self::Fingerprint, Self::AsRef, Self::Hash, Self::Serialize, Self::Debug, Self::Address,
-        Self::Locked, Self::Unread, Self::TooDeep, Self::TooLarge, Self::Panicked, Self::Opaque,
+        Self::Fingerprint,
+        Self::AsRef,
+        Self::Hash,
+        Self::Serialize,
+        Self::Debug,
+        Self::Address,
+        Self::Locked,
+        Self::Unread,
+        Self::TooDeep,
+        Self::TooLarge,
+        Self::Panicked,
+        Self::Opaque,
     ];
 
     /// Whether equal fingerprints mean equal values.
@@ -413,7 +423,8 @@ impl Path {
             }
         }
         for share in other.shares {
-            match self.shares.binary_search_by(|known| (known.class, &known.inside).cmp(&(share.class, &share.inside))) {
+            match self.shares.binary_search_by(|known| (known.class, &known.inside).cmp(&(share.class, &share.inside)))
+            {
                 Ok(index) => {
                     let known = &mut self.shares[index];
                     known.calls += share.calls;

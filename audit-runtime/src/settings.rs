@@ -46,8 +46,6 @@ pub struct Settings {
     pub(crate) log_dir: Option<PathBuf>,
     pub(crate) time_every_call: bool,
     pub(crate) memory: usize,
-    /// Other processes may have the same key, so inputs are worth saving for a merge.
-    pub(crate) key_is_shared: bool,
     key: SipHasher24,
 }
 
@@ -78,7 +76,9 @@ impl Settings {
         let megabytes = value("CORESET_DEBUG_MEMORY_MB").and_then(|given| {
             let number = given.to_str().and_then(|text| text.parse().ok()).filter(|&number: &usize| number > 0);
             if number.is_none() {
-                warn(&format!("CORESET_DEBUG_MEMORY_MB={given:?} is not a whole number above 0; using {DEFAULT_MEGABYTES}"));
+                warn(&format!(
+                    "CORESET_DEBUG_MEMORY_MB={given:?} is not a whole number above 0; using {DEFAULT_MEGABYTES}"
+                ));
             }
             number
         });
@@ -94,7 +94,6 @@ impl Settings {
             log_dir: folder("CORESET_DEBUG_LOG_DIR"),
             time_every_call,
             memory: megabytes.unwrap_or(DEFAULT_MEGABYTES).saturating_mul(1 << 20),
-            key_is_shared: secret.is_some(),
             key: SipHasher24::new_with_keys(key_half(0), key_half(1)),
         }
     }

@@ -104,9 +104,11 @@ impl Site {
         let keep = |text: &str| &*text.to_owned().leak();
         let (name, stage) = (keep(name), stage.map(keep));
         let has_input = origin == Origin::Tracked && name != OTHER_NAMES;
-        let source = Source { name: Some(name), file: at.file(), line: at.line(), origin, stage, has_input, ..Source::PLAIN };
+        let source =
+            Source { name: Some(name), file: at.file(), line: at.line(), origin, stage, has_input, ..Source::PLAIN };
         let site = &*Box::leak(Box::new(Site::new(source)));
-        let namesake = registry.named.range((origin, name, None)..).next().filter(|(key, _)| (key.0, key.1) == (origin, name));
+        let namesake =
+            registry.named.range((origin, name, None)..).next().filter(|(key, _)| (key.0, key.1) == (origin, name));
         let function = namesake.map(|(_, site)| site.function.load(Relaxed));
         registry.add(site, function);
         registry.named.insert((origin, name, stage), site);

@@ -1,10 +1,10 @@
 //! Helpers with which the macro's code keeps type inference, coercions and lints as they were.
 
-use crate::future::Audited;
 use std::marker::PhantomData;
 
-/// A function's return type, as a value, so that it can hold what only inference knows.
-pub struct Slot<R>(PhantomData<fn() -> R>);
+/// A function's return type, as a value, so that it can hold what only inference knows. It is
+/// invariant, as the compiler passes a closure's signature only between types that are equal.
+pub struct Slot<R>(PhantomData<fn(R) -> R>);
 
 impl<R> Slot<R> {
     /// The only value.
@@ -22,8 +22,14 @@ impl<R> Slot<R> {
     }
 
     /// The same for a function that returns a future of `R`.
-    pub fn conjure_future<F: Future<Output = R>>(self) -> Audited<F, R> {
+    pub fn conjure_future<F: Future<Output = R>>(self) -> crate::future::Audited<F, R> {
         never()
+    }
+
+    /// Tells an expression which type it is to have.
+    #[inline(always)]
+    pub fn expect(self, value: R) -> R {
+        value
     }
 }
 

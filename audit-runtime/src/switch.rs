@@ -5,14 +5,18 @@ use crate::recording::{FORMAT_VERSION, Recording};
 use crate::settings::Mode;
 use crate::sync::lock;
 use crate::thread::muted;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::{Relaxed, SeqCst}};
+use std::sync::atomic::{
+    AtomicBool, AtomicU64,
+    Ordering::{Relaxed, SeqCst},
+};
 use std::sync::{Arc, Mutex};
 
 /// 0 while nothing is recorded. It changes whenever recorders have to look at the switches again.
 static GENERATION: AtomicU64 = AtomicU64::new(1);
 static IS_FORKED_CHILD: AtomicBool = AtomicBool::new(false);
 static HAS_FORKED: AtomicBool = AtomicBool::new(false);
-static STATE: Mutex<State> = Mutex::new(State { mode: None, enabled: false, captures: 0, generations: 1, collector: None });
+static STATE: Mutex<State> =
+    Mutex::new(State { mode: None, enabled: false, captures: 0, generations: 1, collector: None });
 
 struct State {
     /// `None` until the variable has been read for good.
@@ -68,7 +72,8 @@ impl State {
     fn set_enabled(&mut self, enabled: bool) {
         self.enabled = enabled && self.mode != Some(Mode::Never);
         if self.enabled && self.collector.is_none() {
-            self.collector = Some(Collector::new(if self.mode == Some(Mode::Report) { Purpose::Report } else { Purpose::LiveLog }));
+            self.collector =
+                Some(Collector::new(if self.mode == Some(Mode::Report) { Purpose::Report } else { Purpose::LiveLog }));
             crate::background::prepare();
         }
         self.announce();

@@ -84,7 +84,7 @@ pub(crate) fn holder() -> Option<Held> {
 #[inline(always)]
 pub(crate) fn recorder() -> Option<Held> {
     match holder() {
-        Some(held) if held.valid_for == switch::generation() && held.valid_for != 0 => Some(held),
+        Some(held) if held.valid_for == switch::generation() => Some(held),
         stale => {
             drop(stale);
             refresh().then(holder)?
@@ -128,7 +128,7 @@ fn refresh() -> bool {
         };
         let recorder = away.recorder.as_mut()?;
         recorder.transient = recorder.collector.purpose() != Purpose::Capture && FAREWELL.try_with(|_| ()).is_err();
-        recorder.valid_for = generation.unwrap_or(0);
+        recorder.valid_for = generation.unwrap_or(Recorder::NEVER_VALID);
         close_strays(recorder);
         generation
     })

@@ -31,13 +31,22 @@ impl<'a> Facts<'a> {
             ids.sort_by_key(|&id| recording.paths[id].first_at);
         }
         let times = timing::of(recording, &children);
-        let mut facts = Self { recording, elapsed: seconds(recording.run.elapsed), names: names::unique(&recording.functions), children, paths, times, totals: Vec::new() };
+        let mut facts = Self {
+            recording,
+            elapsed: seconds(recording.run.elapsed),
+            names: names::unique(&recording.functions),
+            children,
+            paths,
+            times,
+            totals: Vec::new(),
+        };
         facts.totals = facts.functions().map(|(id, _)| facts.add_up_total(id)).collect();
         facts
     }
 
     fn add_up_total(&self, function: usize) -> f64 {
-        let total = self.paths_of(function).map(|(id, _)| self.outer_time(id)).sum::<f64>().max(self.self_time(function));
+        let total =
+            self.paths_of(function).map(|(id, _)| self.outer_time(id)).sum::<f64>().max(self.self_time(function));
         let is_bounded = self.is_sampled(function) && self.paths_of(function).all(|(_, path)| !path.concurrent);
         if is_bounded { total.min(self.elapsed * self.recording.run.threads as f64) } else { total }
     }
@@ -82,7 +91,11 @@ impl<'a> Facts<'a> {
 
     /// The calls of a class that were seen, as against estimated.
     pub fn calls_of(&self, function: usize, class: Class) -> u64 {
-        self.paths_of(function).flat_map(|(_, path)| &path.shares).filter(|share| share.class == class).map(|share| share.calls).sum()
+        self.paths_of(function)
+            .flat_map(|(_, path)| &path.shares)
+            .filter(|share| share.class == class)
+            .map(|share| share.calls)
+            .sum()
     }
 
     /// The time of a path's calls that are not inside another call of the function.
@@ -142,12 +155,16 @@ impl<'a> Facts<'a> {
                 *callers.entry(self.path(parent).function).or_default() += weight(id) + self.path_time(id) * 1e-6;
             }
         }
-        largest_first(callers.into_iter().collect(), |caller| caller.1).into_iter().map(|(id, _)| self.name(id)).collect()
+        largest_first(callers.into_iter().collect(), |caller| caller.1)
+            .into_iter()
+            .map(|(id, _)| self.name(id))
+            .collect()
     }
 
     /// Each part of a function's input, with how it varied over some of its paths.
     pub fn variations(&self, function: usize, paths: &[usize]) -> Vec<(&'a Part, Option<Variation>)> {
-        let over_paths = |index| paths.iter().filter_map(|&id| self.path(id).parts.get(index).copied()).reduce(Variation::and);
+        let over_paths =
+            |index| paths.iter().filter_map(|&id| self.path(id).parts.get(index).copied()).reduce(Variation::and);
         self.function(function).parts.iter().enumerate().map(|(index, part)| (part, over_paths(index))).collect()
     }
 
@@ -156,7 +173,11 @@ impl<'a> Facts<'a> {
     }
 
     pub fn compared(&self, function: usize) -> Vec<Compared> {
-        let describe = |(part, variation)| Compared { name: part_name(part), by: part.how, varies: !matches!(variation, Some(Variation::Never(_)) | None) };
+        let describe = |(part, variation)| Compared {
+            name: part_name(part),
+            by: part.how,
+            varies: !matches!(variation, Some(Variation::Never(_)) | None),
+        };
         self.all_variations(function).into_iter().map(describe).collect()
     }
 }
@@ -167,5 +188,9 @@ pub fn part_name(part: &Part) -> String {
 
 /// The arguments for whose parts, taken together, `test` holds.
 pub fn arguments_where<T>(parts: &[(&Part, T)], test: impl Fn(&[(&Part, T)]) -> bool) -> Vec<String> {
-    parts.chunk_by(|a, b| a.0.argument == b.0.argument).filter(|parts| test(parts)).map(|parts| parts[0].0.argument.clone()).collect()
+    parts
+        .chunk_by(|a, b| a.0.argument == b.0.argument)
+        .filter(|parts| test(parts))
+        .map(|parts| parts[0].0.argument.clone())
+        .collect()
 }

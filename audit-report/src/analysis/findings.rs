@@ -42,11 +42,27 @@ struct Candidate {
 }
 
 impl Candidate {
-    fn new(facts: &Facts, function: usize, kind: Kind, weight: f64, stakes: impl Iterator<Item = (usize, f64)>, detail_and_advice: (String, String)) -> Self {
+    fn new(
+        facts: &Facts,
+        function: usize,
+        kind: Kind,
+        weight: f64,
+        stakes: impl Iterator<Item = (usize, f64)>,
+        detail_and_advice: (String, String),
+    ) -> Self {
         let mut by_path: BTreeMap<usize, f64> = BTreeMap::new();
         stakes.for_each(|(path, stake)| *by_path.entry(path).or_default() += stake);
         let time = by_path.values().sum::<f64>().min(facts.total_time(function));
-        Self { function, kind, weight, stakes: by_path, time, has_constant: false, includes: Vec::new(), detail_and_advice }
+        Self {
+            function,
+            kind,
+            weight,
+            stakes: by_path,
+            time,
+            has_constant: false,
+            includes: Vec::new(),
+            detail_and_advice,
+        }
     }
 }
 
@@ -54,7 +70,9 @@ pub fn rank(facts: &Facts, waste: &Waste, sources: &Sources) -> Vec<Finding> {
     let mut claimed = waste.own.clone();
     let mut candidates = proven(facts, waste, sources);
     let suspected = suspected(facts, waste, sources.suspects, &unclaimed(facts, &claimed));
-    for (path, stake) in suspected.iter().filter(|candidate| candidate.weight == SUSPECT).flat_map(|candidate| &candidate.stakes) {
+    for (path, stake) in
+        suspected.iter().filter(|candidate| candidate.weight == SUSPECT).flat_map(|candidate| &candidate.stakes)
+    {
         claimed[*path] += stake;
     }
     candidates.extend(suspected);
@@ -63,7 +81,9 @@ pub fn rank(facts: &Facts, waste: &Waste, sources: &Sources) -> Vec<Finding> {
     // A function has one entry, but proof is never dropped for a guess.
     let mut has_entry = vec![false; facts.recording.functions.len()];
     let mut ranked = largest_first(candidates, |candidate| candidate.time * candidate.weight);
-    ranked.retain(|candidate| !std::mem::replace(&mut has_entry[candidate.function], true) || candidate.kind == Kind::Multiplier);
+    ranked.retain(|candidate| {
+        !std::mem::replace(&mut has_entry[candidate.function], true) || candidate.kind == Kind::Multiplier
+    });
     let finding = |candidate: Candidate| {
         let stake = |path| candidate.stakes.get(&path).copied().unwrap_or(0.0);
         Finding {
@@ -83,7 +103,11 @@ pub fn rank(facts: &Facts, waste: &Waste, sources: &Sources) -> Vec<Finding> {
 
 /// For each path, the share of its time that is still to be claimed.
 fn unclaimed(facts: &Facts, claimed: &[f64]) -> Vec<f64> {
-    covered(facts, claimed).into_iter().enumerate().map(|(path, covered)| 1.0 - ratio(covered, facts.path_time(path))).collect()
+    covered(facts, claimed)
+        .into_iter()
+        .enumerate()
+        .map(|(path, covered)| 1.0 - ratio(covered, facts.path_time(path)))
+        .collect()
 }
 
 fn proven(facts: &Facts, waste: &Waste, sources: &Sources) -> Vec<Candidate> {
@@ -98,7 +122,10 @@ fn proven(facts: &Facts, waste: &Waste, sources: &Sources) -> Vec<Candidate> {
     let candidates = causes.map(|(id, multiplier)| {
         let stakes = facts.paths_of(*id).map(|(path, _)| (path, waste.own[path]));
         let words = wording::multiplier(multiplier, facts.works_by_effect(*id), caches.get(id).copied());
-        Candidate { includes: effects.remove(&*multiplier.func_name).unwrap_or_default(), ..Candidate::new(facts, *id, Kind::Multiplier, 1.0, stakes, words) }
+        Candidate {
+            includes: effects.remove(&*multiplier.func_name).unwrap_or_default(),
+            ..Candidate::new(facts, *id, Kind::Multiplier, 1.0, stakes, words)
+        }
     });
     candidates.collect()
 }
@@ -110,7 +137,9 @@ fn suspected(facts: &Facts, waste: &Waste, suspects: &Found<Suspect>, unclaimed:
     for (id, suspect) in suspects {
         let (mut stakes, mut cause) = (Vec::new(), None);
         for slice in slices(facts, *id, suspects::class_of(suspect.reason)) {
-            let is_plausible = |&&(class, outer): &&(Class, usize)| class == Class::Lookalike && outer != *id && weights.get(&outer) == Some(&SUSPECT);
+            let is_plausible = |&&(class, outer): &&(Class, usize)| {
+                class == Class::Lookalike && outer != *id && weights.get(&outer) == Some(&SUSPECT)
+            };
             match slice.share.inside.iter().find(is_plausible) {
                 Some(&(_, outer)) => cause = Some(outer),
                 None if waste.cause(slice.share).is_some() => {}
@@ -120,7 +149,14 @@ fn suspected(facts: &Facts, waste: &Waste, suspects: &Found<Suspect>, unclaimed:
         }
         match cause.filter(|_| stakes.iter().all(|&(_, stake)| stake == 0.0)) {
             Some(cause) => effects.entry(cause).or_default().push(suspect.func_name.clone()),
-            None => candidates.push(Candidate::new(facts, *id, Kind::Suspect, weights[id], stakes.into_iter(), wording::suspect(suspect))),
+            None => candidates.push(Candidate::new(
+                facts,
+                *id,
+                Kind::Suspect,
+                weights[id],
+                stakes.into_iter(),
+                wording::suspect(suspect),
+            )),
         }
     }
     for candidate in &mut candidates {
@@ -141,11 +177,17 @@ fn weigh(facts: &Facts, id: usize, suspect: &Suspect) -> f64 {
 fn looped(facts: &Facts, sources: &Sources, unclaimed: &[f64]) -> Vec<Candidate> {
     let loops = sources.loops.iter().map(|found| {
         let stakes = found.paths.iter().map(|&path| (path, time_in_loops(facts, path) * unclaimed[path]));
-        Candidate { has_constant: !found.entry.constant_args.is_empty(), ..Candidate::new(facts, found.function, Kind::Loop, LOOP, stakes, wording::looped(&found.entry)) }
+        Candidate {
+            has_constant: !found.entry.constant_args.is_empty(),
+            ..Candidate::new(facts, found.function, Kind::Loop, LOOP, stakes, wording::looped(&found.entry))
+        }
     });
     let constants = sources.constants.iter().map(|(id, constant)| {
         let stakes = facts.paths_of(*id).map(|(path, _)| (path, facts.outer_time(path) * unclaimed[path]));
-        Candidate { has_constant: true, ..Candidate::new(facts, *id, Kind::ConstantArgument, LOOP, stakes, wording::constant(constant)) }
+        Candidate {
+            has_constant: true,
+            ..Candidate::new(facts, *id, Kind::ConstantArgument, LOOP, stakes, wording::constant(constant))
+        }
     });
     let mut best: BTreeMap<usize, Candidate> = BTreeMap::new();
     for candidate in loops.chain(constants) {
@@ -159,12 +201,18 @@ fn looped(facts: &Facts, sources: &Sources, unclaimed: &[f64]) -> Vec<Candidate>
 
 /// Folds each candidate that only passes its time on into the one that it passes it to.
 fn without_wrappers(facts: &Facts, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
-    let owners: HashMap<usize, usize> = candidates.iter().enumerate().flat_map(|(index, candidate)| candidate.stakes.keys().map(move |&path| (path, index))).collect();
+    let owners: HashMap<usize, usize> = candidates
+        .iter()
+        .enumerate()
+        .flat_map(|(index, candidate)| candidate.stakes.keys().map(move |&path| (path, index)))
+        .collect();
     // By outer and inner candidate: the inner one's time beneath the outer, and how far beneath.
     let mut beneath: BTreeMap<(usize, usize), (f64, usize)> = BTreeMap::new();
     for (inner, candidate) in candidates.iter().enumerate() {
         for (&path, &stake) in candidate.stakes.iter().filter(|(_, stake)| **stake > facts.elapsed * 1e-4) {
-            for (distance, outer) in facts.upwards(path).enumerate().filter_map(|(distance, id)| Some((distance, *owners.get(&id)?))) {
+            for (distance, outer) in
+                facts.upwards(path).enumerate().filter_map(|(distance, id)| Some((distance, *owners.get(&id)?)))
+            {
                 let entry = beneath.entry((outer, inner)).or_default();
                 *entry = (entry.0 + stake, entry.1.max(distance));
             }
@@ -174,14 +222,24 @@ fn without_wrappers(facts: &Facts, mut candidates: Vec<Candidate>) -> Vec<Candid
     for (&(outer, inner), &(time, distance)) in &beneath {
         let says_as_much = candidates[inner].has_constant || !candidates[outer].has_constant;
         let is_mutual = beneath.contains_key(&(inner, outer));
-        if !is_mutual && says_as_much && time >= candidates[outer].time * WRAPPER_SHARE && wrapped.get(&outer).is_none_or(|known| known.0 < distance) {
+        if !is_mutual
+            && says_as_much
+            && time >= candidates[outer].time * WRAPPER_SHARE
+            && wrapped.get(&outer).is_none_or(|known| known.0 < distance)
+        {
             wrapped.insert(outer, (distance, inner));
         }
     }
     for &outer in wrapped.keys() {
         let chain = std::iter::successors(Some(outer), |index| wrapped.get(index).map(|next| next.1));
-        let (innermost, name) = (chain.take(wrapped.len() + 1).last().unwrap_or(outer), facts.name(candidates[outer].function));
+        let (innermost, name) =
+            (chain.take(wrapped.len() + 1).last().unwrap_or(outer), facts.name(candidates[outer].function));
         candidates[innermost].includes.push(name);
     }
-    candidates.into_iter().enumerate().filter(|(index, _)| !wrapped.contains_key(index)).map(|(_, candidate)| candidate).collect()
+    candidates
+        .into_iter()
+        .enumerate()
+        .filter(|(index, _)| !wrapped.contains_key(index))
+        .map(|(_, candidate)| candidate)
+        .collect()
 }

@@ -7,29 +7,67 @@ use audit_runtime::recording::Limit;
 pub fn of(facts: &Facts) -> Vec<Limit> {
     let mut limits = facts.recording.limits.clone();
     if facts.recording.run.partial {
-        limits.insert(0, Limit::new("partial", "The run had not ended, or it aborted. This is the last state that was saved."));
+        limits.insert(
+            0,
+            Limit::new("partial", "The run had not ended, or it aborted. This is the last state that was saved."),
+        );
     }
     for (id, function) in facts.functions() {
         let (name, inputs) = (facts.name(id), &function.inputs);
         let mut add = |kind, message| limits.push(Limit { functions: vec![name.clone()], ..Limit::new(kind, message) });
         if inputs.one_in > 1 {
-            add("inputs_sampled", format!("{} had too many inputs to keep, so 1 in {} was tracked and its repeats are estimated.", short(&name), count(inputs.one_in)));
+            add(
+                "inputs_sampled",
+                format!(
+                    "{} had too many inputs to keep, so 1 in {} was tracked and its repeats are estimated.",
+                    short(&name),
+                    count(inputs.one_in)
+                ),
+            );
         }
         if let Some(part) = function.parts.iter().max_by_key(|part| part.work).filter(|_| inputs.skipped_calls > 0) {
-            let costly = if part.work > 0 { format!("`{}`", super::facts::part_name(part)) } else { "its result".to_owned() };
-            add("hashing", format!("{} of the calls of {} were not compared, because hashing {costly} costs too much. `key = …` can name a cheaper input.", count(inputs.skipped_calls), short(&name)));
+            let costly =
+                if part.work > 0 { format!("`{}`", super::facts::part_name(part)) } else { "its result".to_owned() };
+            add(
+                "hashing",
+                format!(
+                    "{} of the calls of {} were not compared, because hashing {costly} costs too much. `key = …` can name a cheaper input.",
+                    count(inputs.skipped_calls),
+                    short(&name)
+                ),
+            );
         } else if inputs.skipped_calls > 0 {
-            add("hashing", format!("{} of the calls of {} were not compared, because hashing its result costs too much.", count(inputs.skipped_calls), short(&name)));
+            add(
+                "hashing",
+                format!(
+                    "{} of the calls of {} were not compared, because hashing its result costs too much.",
+                    count(inputs.skipped_calls),
+                    short(&name)
+                ),
+            );
         }
     }
     let shared: [(&str, &str, &dyn Fn(usize) -> bool); 4] = [
-        ("timing_sampled", "These functions are hot and short, so a random share of their calls was timed.", &|id| facts.is_sampled(id)),
-        ("trivial", "These functions proved trivial and stepped aside. Their counts and times are lower bounds.", &|id| facts.function(id).stepped_aside),
-        ("paths", "The call tree grew too deep or too large, so some calls of these functions have no known caller.", &|id| facts.paths_of(id).any(|(_, path)| path.cut_off)),
-        ("memory", "The memory budget ran out, so some calls of these functions were only counted.", &|id| facts.function(id).untraced_calls > 0),
+        ("timing_sampled", "These functions are hot and short, so a random share of their calls was timed.", &|id| {
+            facts.is_sampled(id)
+        }),
+        (
+            "trivial",
+            "These functions proved trivial and stepped aside. Their counts and times are lower bounds.",
+            &|id| facts.function(id).stepped_aside,
+        ),
+        (
+            "paths",
+            "The call tree grew too deep or too large, so some calls of these functions have no known caller.",
+            &|id| facts.paths_of(id).any(|(_, path)| path.cut_off),
+        ),
+        ("memory", "The memory budget ran out, so some calls of these functions were only counted.", &|id| {
+            facts.function(id).untraced_calls > 0
+        }),
     ];
     for (kind, message, applies) in shared {
-        let functions: Vec<_> = facts.functions().filter(|&(id, _)| applies(id)).map(|(id, _)| facts.name(id)).collect();
+        let functions: Vec<_> =
+            facts.functions().filter(|&(id, _)| applies(id)).map(|(id, _)| facts.name(id)).collect();
         if !functions.is_empty() {
             limits.push(Limit { functions, ..Limit::new(kind, message) });
         }

@@ -47,8 +47,14 @@ fn describe(facts: &Facts, function: usize, parent: Option<usize>, paths: &[usiz
         total_duration: paths.iter().map(|&id| time_in_loops(facts, id)).sum::<f64>().min(facts.total_time(function)),
         stage: facts.path(paths[0]).stage.clone(),
         // What was only compared weakly may have changed unseen.
-        constant_args: arguments_where(&variations, |parts| parts.iter().all(|(part, varied)| part.how.is_proof() && varied.is_some_and(|varied| varied != Variation::WithinRuns))),
-        varying_args: arguments_where(&variations, |parts| parts.iter().any(|(_, varied)| *varied == Some(Variation::WithinRuns))),
+        constant_args: arguments_where(&variations, |parts| {
+            parts.iter().all(|(part, varied)| {
+                part.how.is_proof() && varied.is_some_and(|varied| varied != Variation::WithinRuns)
+            })
+        }),
+        varying_args: arguments_where(&variations, |parts| {
+            parts.iter().any(|(_, varied)| *varied == Some(Variation::WithinRuns))
+        }),
         iterations: nesting.iter().fold(1, |product: u64, (_, calls)| product.saturating_mul(*calls)),
         nesting,
     }

@@ -15,6 +15,9 @@ mod tree;
 mod waste;
 mod wording;
 
+#[cfg(test)]
+pub(crate) mod tests;
+
 use crate::report::{Call, Marker, Report};
 use crate::units::seconds;
 use audit_runtime::recording::{FORMAT_VERSION, Recording};
@@ -30,8 +33,21 @@ impl From<&Recording> for Report {
         let loops = loops::find(&facts);
         let constants = constants::find(&facts);
         let caches = caches::find(&facts, &multipliers);
-        let findings = findings::rank(&facts, &waste, &findings::Sources { multipliers: &multipliers, suspects: &suspects, loops: &loops, constants: &constants, caches: &caches });
-        let mut all_calls: Vec<_> = facts.functions().flat_map(|(id, function)| function.first_calls.iter().map(move |call| (id, call))).collect();
+        let findings = findings::rank(
+            &facts,
+            &waste,
+            &findings::Sources {
+                multipliers: &multipliers,
+                suspects: &suspects,
+                loops: &loops,
+                constants: &constants,
+                caches: &caches,
+            },
+        );
+        let mut all_calls: Vec<_> = facts
+            .functions()
+            .flat_map(|(id, function)| function.first_calls.iter().map(move |call| (id, call)))
+            .collect();
         all_calls.sort_by_key(|&(id, call)| (call.at, id));
         Self {
             format_version: FORMAT_VERSION,
@@ -47,7 +63,15 @@ impl From<&Recording> for Report {
             cache_opportunities: without_ids(caches),
             suggested_deps: summary::suggested_deps(&facts),
             timing_tree: tree::of(&facts, &waste),
-            checkpoints: recording.checkpoints.iter().map(|mark| Marker { name: mark.name.clone(), timestamp: seconds(mark.at), details: mark.details.clone() }).collect(),
+            checkpoints: recording
+                .checkpoints
+                .iter()
+                .map(|mark| Marker {
+                    name: mark.name.clone(),
+                    timestamp: seconds(mark.at),
+                    details: mark.details.clone(),
+                })
+                .collect(),
             all_calls: all_calls.into_iter().map(|(id, call)| Call::new(facts.name(id), call)).collect(),
             limits: limits::of(&facts),
         }

@@ -8,9 +8,14 @@ use crate::units::{hex, ratio};
 use audit_runtime::recording::{Class, Function};
 
 pub fn find(facts: &Facts, waste: &Waste) -> Found<Multiplier> {
-    let found = facts.functions().filter(|&(id, _)| waste.is_multiplier(id)).map(|(id, function)| (id, describe(facts, waste, id, function)));
+    let found = facts
+        .functions()
+        .filter(|&(id, _)| waste.is_multiplier(id))
+        .map(|(id, function)| (id, describe(facts, waste, id, function)));
     // A cause comes before what it causes, even where they waste the same.
-    largest_first(found.collect(), |(_, multiplier)| multiplier.wasted_duration + if multiplier.caused_by.is_none() { 1e-12 } else { 0.0 })
+    largest_first(found.collect(), |(_, multiplier)| {
+        multiplier.wasted_duration + if multiplier.caused_by.is_none() { 1e-12 } else { 0.0 }
+    })
 }
 
 fn describe(facts: &Facts, waste: &Waste, id: usize, function: &Function) -> Multiplier {
@@ -27,7 +32,11 @@ fn describe(facts: &Facts, waste: &Waste, id: usize, function: &Function) -> Mul
         func_name: facts.name(id),
         location: facts.location(id),
         call_path: facts.call_path(id, |path| waste.own[path] + facts.path_time(path) * 1e-6),
-        evidence: if inputs.results_agree && !facts.works_by_effect(id) { Evidence::Confirmed } else { Evidence::Likely },
+        evidence: if inputs.results_agree && !facts.works_by_effect(id) {
+            Evidence::Confirmed
+        } else {
+            Evidence::Likely
+        },
         priority: match inputs.top.first().map_or(2, |input| input.calls) {
             10.. => Priority::High,
             3.. => Priority::Medium,
@@ -36,20 +45,32 @@ fn describe(facts: &Facts, waste: &Waste, id: usize, function: &Function) -> Mul
         call_count: facts.calls(id),
         repeat_count,
         distinct_inputs: inputs.distinct,
-        exact: inputs.one_in <= 1 && inputs.skipped_calls == 0 && !function.stepped_aside && function.untraced_calls == 0,
+        exact: inputs.one_in <= 1
+            && inputs.skipped_calls == 0
+            && !function.stepped_aside
+            && function.untraced_calls == 0,
         error: ratio(2.0 * (inputs.variance as f64).sqrt(), repeat_count as f64),
         wasted_duration: slices.iter().map(|slice| slice.time).sum(),
         wasted_wait: slices.iter().map(|slice| slice.waited).sum(),
         stages,
         caused_by: cause(facts, waste, id, &slices).map(|cause| facts.name(cause)),
-        inputs: inputs.top.iter().map(|input| Input { fingerprint: hex(input.fingerprint), call_count: input.calls, shown: input.shown.clone() }).collect(),
+        inputs: inputs
+            .top
+            .iter()
+            .map(|input| Input {
+                fingerprint: hex(input.fingerprint),
+                call_count: input.calls,
+                shown: input.shown.clone(),
+            })
+            .collect(),
         compared: facts.compared(id),
         result_compared: function.result,
     }
 }
 
 fn repeat_count(facts: &Facts, function: usize) -> u64 {
-    facts.calls_of(function, Class::Repeat) + facts.function(function).inputs.unseen_repeats.min(facts.calls_of(function, Class::Unseen))
+    facts.calls_of(function, Class::Repeat)
+        + facts.function(function).inputs.unseen_repeats.min(facts.calls_of(function, Class::Unseen))
 }
 
 /// The multiplier that explains most of a function's repeats, if others explain them all.
@@ -57,7 +78,8 @@ fn cause(facts: &Facts, waste: &Waste, function: usize, slices: &[Slice]) -> Opt
     let outermost = slices.iter().filter(|slice| !slice.share.inside.contains(&(Class::Repeat, function)));
     let explain = |slice: &Slice| {
         // Under a multiplier whose repeats are estimated, we cannot know which ones we were in.
-        let is_estimated = |&id: &usize| id != function && waste.is_multiplier(id) && facts.function(id).inputs.unseen_repeats > 0;
+        let is_estimated =
+            |&id: &usize| id != function && waste.is_multiplier(id) && facts.function(id).inputs.unseen_repeats > 0;
         let estimated = || facts.upwards(slice.path).map(|id| facts.path(id).function).filter(is_estimated).last();
         let is_covered = waste.own[slice.path] < slice.time * 0.1;
         Some((waste.cause(slice.share).or_else(|| estimated().filter(|_| is_covered))?, slice.time))
@@ -67,10 +89,18 @@ fn cause(facts: &Facts, waste: &Waste, function: usize, slices: &[Slice]) -> Opt
 }
 
 pub fn accepted(facts: &Facts) -> Vec<Accepted> {
-    let has_findings = |id| facts.calls_of(id, Class::Repeat) + facts.calls_of(id, Class::Lookalike) > 0 || facts.paths_of(id).any(|(_, path)| path.runs.loops > 0);
+    let has_findings = |id| {
+        facts.calls_of(id, Class::Repeat) + facts.calls_of(id, Class::Lookalike) > 0
+            || facts.paths_of(id).any(|(_, path)| path.runs.loops > 0)
+    };
     let accepted = facts.functions().filter_map(|(id, function)| {
         let why = function.declaration.accept.clone().filter(|_| has_findings(id))?;
-        Some(Accepted { func_name: facts.name(id), location: facts.location(id), why, repeat_count: repeat_count(facts, id) })
+        Some(Accepted {
+            func_name: facts.name(id),
+            location: facts.location(id),
+            why,
+            repeat_count: repeat_count(facts, id),
+        })
     });
     accepted.collect()
 }

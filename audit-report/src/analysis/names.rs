@@ -7,7 +7,9 @@ pub fn unique(functions: &[Function]) -> Vec<String> {
     let mut names: Vec<_> = functions.iter().map(|function| function.declaration.plain_name()).collect();
     let refinements: [fn(&Declaration, &str, usize) -> String; 3] = [
         // Two traits of one type can have a method of one name.
-        |declaration, name, _| if declaration.name.is_none() { declaration.path.replace("::{{closure}}", "") } else { name.to_owned() },
+        |declaration, name, _| {
+            if declaration.name.is_none() { declaration.path.replace("::{{closure}}", "") } else { name.to_owned() }
+        },
         |declaration, name, _| format!("{name} ({}:{})", declaration.file, declaration.line),
         |_, name, number| format!("{name} #{number}"),
     ];

@@ -14,7 +14,8 @@ const MAX_BINS: f64 = 24.0;
 
 pub fn of(facts: &Facts, waste: &Waste) -> Summary {
     let called = facts.functions().filter(|&(id, _)| facts.calls(id) > 0);
-    let functions: std::collections::BTreeMap<_, _> = called.map(|(id, function)| (facts.name(id), describe(facts, id, function))).collect();
+    let functions: std::collections::BTreeMap<_, _> =
+        called.map(|(id, function)| (facts.name(id), describe(facts, id, function))).collect();
     Summary {
         total_calls: functions.values().map(|function| function.call_count).sum(),
         unique_functions: functions.len(),
@@ -57,15 +58,28 @@ fn describe(facts: &Facts, id: usize, function: &Function) -> FunctionSummary {
 pub fn bins(histogram: &Histogram, unit: f64) -> Vec<Bin> {
     let Histogram { min, max, .. } = *histogram;
     let least_positive = histogram.iter().map(|(value, _)| value).find(|&value| value > 0.0).unwrap_or(max);
-    let scale = |value: f64| if min >= 0.0 && max > least_positive * 20.0 { value.max(least_positive).ln() } else { value / 2.0 };
-    let bar = |value: f64| (ratio(scale(value) - scale(min), scale(max) - scale(min)) * MAX_BINS).min(MAX_BINS - 1.0) as u32;
+    let scale = |value: f64| {
+        if min >= 0.0 && max > least_positive * 20.0 { value.max(least_positive).ln() } else { value / 2.0 }
+    };
+    let bar =
+        |value: f64| (ratio(scale(value) - scale(min), scale(max) - scale(min)) * MAX_BINS).min(MAX_BINS - 1.0) as u32;
     let values: Vec<_> = histogram.iter().collect();
     let bars = values.chunk_by(|a, b| bar(a.0) == bar(b.0));
-    bars.map(|values| Bin { up_to: values[values.len() - 1].0 * unit, count: values.iter().map(|value| value.1).sum() }).collect()
+    bars.map(|values| Bin { up_to: values[values.len() - 1].0 * unit, count: values.iter().map(|value| value.1).sum() })
+        .collect()
 }
 
 pub fn suggested_deps(facts: &Facts) -> Vec<SuggestedDep> {
-    let costly = facts.functions().map(|(id, function)| (id, function, facts.self_time(id))).filter(|&(.., time)| time >= facts.elapsed * DEP_SHARE);
-    let suggested = costly.flat_map(|(id, function, duration)| function.declaration.uses.iter().map(move |name| SuggestedDep { name: name.clone(), func_name: facts.name(id), duration }));
+    let costly = facts
+        .functions()
+        .map(|(id, function)| (id, function, facts.self_time(id)))
+        .filter(|&(.., time)| time >= facts.elapsed * DEP_SHARE);
+    let suggested = costly.flat_map(|(id, function, duration)| {
+        function.declaration.uses.iter().map(move |name| SuggestedDep {
+            name: name.clone(),
+            func_name: facts.name(id),
+            duration,
+        })
+    });
     largest_first(suggested.collect(), |dep| dep.duration)
 }

@@ -8,7 +8,9 @@ use audit_runtime::recording::{Class, How, Part};
 
 pub fn find(facts: &Facts, waste: &Waste) -> Found<Suspect> {
     let candidates = facts.functions().filter(|&(id, _)| !waste.is_multiplier(id) && !facts.is_accepted(id));
-    largest_first(candidates.filter_map(|(id, _)| Some((id, describe(facts, id)?))).collect(), |(_, suspect)| suspect.time_at_stake)
+    largest_first(candidates.filter_map(|(id, _)| Some((id, describe(facts, id)?))).collect(), |(_, suspect)| {
+        suspect.time_at_stake
+    })
 }
 
 pub fn class_of(reason: Reason) -> Class {
@@ -20,11 +22,13 @@ fn describe(facts: &Facts, id: usize) -> Option<Suspect> {
     let reason = if function.inputs.results_differ { Reason::ResultsDiffer } else { Reason::WeakInput };
     let seen = facts.calls_of(id, class_of(reason));
     // Among functions that nobody chose, most with hidden state look like this, and none repeats.
-    let is_explained = facts.is_instrumented(id) && reason == Reason::WeakInput && function.inputs.lookalike_results_differ;
+    let is_explained =
+        facts.is_instrumented(id) && reason == Reason::WeakInput && function.inputs.lookalike_results_differ;
     if seen == 0 || is_explained {
         return None;
     }
-    let unseen = if reason == Reason::WeakInput { function.inputs.unseen_lookalikes } else { function.inputs.unseen_repeats };
+    let unseen =
+        if reason == Reason::WeakInput { function.inputs.unseen_lookalikes } else { function.inputs.unseen_repeats };
     let weak_part = function.parts.iter().find(|part| !part.how.is_proof());
     Some(Suspect {
         func_name: facts.name(id),
@@ -48,9 +52,15 @@ fn describe(facts: &Facts, id: usize) -> Option<Suspect> {
 fn settle(part: &Part, is_instrumented: bool) -> String {
     let (name, argument) = (part_name(part), &part.argument);
     match part.how {
-        _ if is_instrumented => format!("If `{name}` is the same each time, this is repeated work: keep the result. To be sure, add the crate of its type with `--dep`."),
-        How::Debug | How::Address | How::Unread => format!("Put `#[derive(Fingerprint)]` on the type of `{name}`, or say `skip({argument})` if it does not affect the result, or name the input with `key = …`."),
-        How::Locked => format!("`{name}` holds a lock that could not be opened. Name the input with `key = …`, or say `skip({argument})`."),
+        _ if is_instrumented => format!(
+            "If `{name}` is the same each time, this is repeated work: keep the result. To be sure, add the crate of its type with `--dep`."
+        ),
+        How::Debug | How::Address | How::Unread => format!(
+            "Put `#[derive(Fingerprint)]` on the type of `{name}`, or say `skip({argument})` if it does not affect the result, or name the input with `key = …`."
+        ),
+        How::Locked => format!(
+            "`{name}` holds a lock that could not be opened. Name the input with `key = …`, or say `skip({argument})`."
+        ),
         How::Opaque => format!("`{name}` is `opaque`. Name what identifies it with `key = …`."),
         _ => format!("`{name}` could not be read to its end. Name what identifies it with `key = …`."),
     }

@@ -24,7 +24,10 @@ pub struct PathTime {
 /// `children` has an entry for each path, and a last one for the top level.
 pub fn of(recording: &Recording, children: &[Vec<usize>]) -> Vec<PathTime> {
     let paths = &recording.paths;
-    let mut times: Vec<_> = paths.iter().map(|path| PathTime { total: seconds(path.time), own: 0.0, scale: 1.0, calls: path.calls }).collect();
+    let mut times: Vec<_> = paths
+        .iter()
+        .map(|path| PathTime { total: seconds(path.time), own: 0.0, scale: 1.0, calls: path.calls })
+        .collect();
     // A path whose total is a difference of sampled times is an estimate too.
     let mut is_estimate: Vec<_> = paths.iter().map(|path| path.sampled).collect();
     let mut overlaps = vec![false; paths.len()];
@@ -38,18 +41,28 @@ pub fn of(recording: &Recording, children: &[Vec<usize>]) -> Vec<PathTime> {
             is_estimate[between] |= path.sampled || paths[target].sampled;
         }
     }
-    let sum = |times: &[PathTime], ids: &[usize], wanted: &dyn Fn(usize) -> bool| ids.iter().filter(|&&id| wanted(id)).map(|&id| times[id].total).sum::<f64>();
+    let sum = |times: &[PathTime], ids: &[usize], wanted: &dyn Fn(usize) -> bool| {
+        ids.iter().filter(|&&id| wanted(id)).map(|&id| times[id].total).sum::<f64>()
+    };
     // An estimate is no less than what was measured inside it.
     for id in (0..paths.len()).rev() {
-        let measured = |child: usize| paths[id].calls == 0 || (is_estimate[id] && !is_estimate[child] && !paths[child].concurrent);
+        let measured =
+            |child: usize| paths[id].calls == 0 || (is_estimate[id] && !is_estimate[child] && !paths[child].concurrent);
         times[id].total = times[id].total.max(sum(&times, &children[id], &measured)).max(0.0);
     }
     // Nor do estimates add up to more than their parent, or at the top than all threads' time.
     let top = paths.len();
     for id in std::iter::once(top).chain(0..top) {
-        let room = times.get(id).map_or(seconds(recording.run.elapsed) * recording.run.threads as f64, |time| time.total);
+        let room =
+            times.get(id).map_or(seconds(recording.run.elapsed) * recording.run.threads as f64, |time| time.total);
         let is_loose = id != top && overlaps[id];
-        let is_inside = |child: usize| !is_loose && !paths[child].concurrent && !paths[child].cut_off && recording.functions[paths[child].function].declaration.origin != audit_runtime::recording::Origin::Tracked;
+        let is_inside = |child: usize| {
+            !is_loose
+                && !paths[child].concurrent
+                && !paths[child].cut_off
+                && recording.functions[paths[child].function].declaration.origin
+                    != audit_runtime::recording::Origin::Tracked
+        };
         let estimated = sum(&times, &children[id], &|child| is_inside(child) && is_estimate[child]);
         let room = (room - sum(&times, &children[id], &|child| is_inside(child) && !is_estimate[child])).max(0.0);
         for &child in &children[id] {

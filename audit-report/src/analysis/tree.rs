@@ -12,7 +12,13 @@ pub fn of(facts: &Facts, waste: &Waste) -> Vec<TreeNode> {
     if !cut_off.is_empty() {
         let children = nodes(facts, &wasted, &cut_off);
         let total_duration = children.iter().map(|child| child.total_duration).sum();
-        tree.push(TreeNode { name: "(paths past the limit)".to_owned(), total_duration, busy_duration: total_duration, children, ..TreeNode::default() });
+        tree.push(TreeNode {
+            name: "(paths past the limit)".to_owned(),
+            total_duration,
+            busy_duration: total_duration,
+            children,
+            ..TreeNode::default()
+        });
     }
     tree
 }

@@ -19,11 +19,24 @@ pub fn slices<'a>(facts: &Facts<'a>, function: usize, class: Class) -> Vec<Slice
     let unseen_share = ratio(unseen as f64, facts.calls_of(function, Class::Unseen) as f64).min(1.0);
     let mut slices = Vec::new();
     for (path, shares) in facts.paths_of(function).map(|(id, path)| (id, &path.shares)) {
-        for share in shares.iter().filter(|share| share.class == class || (share.class == Class::Unseen && unseen > 0)) {
+        for share in shares.iter().filter(|share| share.class == class || (share.class == Class::Unseen && unseen > 0))
+        {
             // On another thread, the collector cannot know that a repeat is inside one of its own.
             let is_nested = share.inside.contains(&(class, function));
-            let weight = facts.times[path].scale * if is_nested { 0.0 } else if share.class == class { 1.0 } else { unseen_share };
-            slices.push(Slice { path, share, time: seconds(share.time) * weight, waited: seconds(share.waited) * weight });
+            let weight = facts.times[path].scale
+                * if is_nested {
+                    0.0
+                } else if share.class == class {
+                    1.0
+                } else {
+                    unseen_share
+                };
+            slices.push(Slice {
+                path,
+                share,
+                time: seconds(share.time) * weight,
+                waited: seconds(share.waited) * weight,
+            });
         }
     }
     // Estimates must not make it more than the function took.
@@ -45,10 +58,21 @@ pub struct Waste {
 
 impl Waste {
     pub fn new(facts: &Facts) -> Self {
-        let is_multiplier = |id| !facts.is_accepted(id) && !facts.function(id).inputs.results_differ && facts.calls_of(id, Class::Repeat) > 0;
+        let is_multiplier = |id| {
+            !facts.is_accepted(id) && !facts.function(id).inputs.results_differ && facts.calls_of(id, Class::Repeat) > 0
+        };
         let paths = &facts.recording.paths;
-        let mut waste = Self { is_multiplier: facts.functions().map(|(id, _)| is_multiplier(id)).collect(), own: vec![0.0; paths.len()], busy: 0.0, waited: 0.0 };
-        let all: Vec<_> = facts.functions().filter(|&(id, _)| waste.is_multiplier(id)).flat_map(|(id, _)| slices(facts, id, Class::Repeat)).collect();
+        let mut waste = Self {
+            is_multiplier: facts.functions().map(|(id, _)| is_multiplier(id)).collect(),
+            own: vec![0.0; paths.len()],
+            busy: 0.0,
+            waited: 0.0,
+        };
+        let all: Vec<_> = facts
+            .functions()
+            .filter(|&(id, _)| waste.is_multiplier(id))
+            .flat_map(|(id, _)| slices(facts, id, Class::Repeat))
+            .collect();
         // A repeat that was only estimated left no mark on the calls inside it. So of those, the
         // share that it took of its path is taken to be accounted for.
         let mut unmarked = vec![0.0; paths.len()];
@@ -63,7 +87,8 @@ impl Waste {
             waste.own[slice.path] += slice.time * clear;
             waste.waited += slice.waited * clear;
             let is_external = facts.function(paths[slice.path].function).declaration.origin == Origin::Tracked;
-            *(if is_external { &mut external } else { &mut waste.busy }) += (slice.time - slice.waited).max(0.0) * clear;
+            *(if is_external { &mut external } else { &mut waste.busy }) +=
+                (slice.time - slice.waited).max(0.0) * clear;
         }
         // Calls timed elsewhere can be longer than this run; its own threads' cannot.
         waste.busy = waste.busy.min(facts.elapsed * facts.recording.run.threads as f64) + external;
@@ -76,7 +101,11 @@ impl Waste {
 
     /// The outermost multiplier inside whose repeats these calls lie.
     pub fn cause(&self, share: &Share) -> Option<usize> {
-        share.inside.iter().find(|&&(class, function)| class == Class::Repeat && self.is_multiplier(function)).map(|&(_, function)| function)
+        share
+            .inside
+            .iter()
+            .find(|&&(class, function)| class == Class::Repeat && self.is_multiplier(function))
+            .map(|&(_, function)| function)
     }
 }
 

@@ -9,9 +9,14 @@ type DetailAndAdvice = (String, String);
 pub fn multiplier(multiplier: &Multiplier, works_by_effect: bool, cache: Option<&CacheOpportunity>) -> DetailAndAdvice {
     let about = if multiplier.exact { "" } else { "About " };
     let (repeats, calls) = (count(multiplier.repeat_count), count(multiplier.call_count));
-    let inputs = if multiplier.distinct_inputs == 1 { "one input".to_owned() } else { format!("{} inputs", count(multiplier.distinct_inputs)) };
+    let inputs = if multiplier.distinct_inputs == 1 {
+        "one input".to_owned()
+    } else {
+        format!("{} inputs", count(multiplier.distinct_inputs))
+    };
     let result = if multiplier.evidence == Evidence::Confirmed { ", with equal results" } else { "" };
-    let stages = if multiplier.stages.len() > 1 { format!(", across {}", listed(&multiplier.stages, 4)) } else { String::new() };
+    let stages =
+        if multiplier.stages.len() > 1 { format!(", across {}", listed(&multiplier.stages, 4)) } else { String::new() };
     let mut detail = format!("{about}{repeats} of {calls} calls repeat {inputs}{result}{stages}.");
     if let Some((input, shown)) = multiplier.inputs.first().and_then(|input| Some((input, input.shown.as_ref()?))) {
         detail += &format!(" {} had {shown}.", counted(input.call_count, "call"));
@@ -22,11 +27,17 @@ pub fn multiplier(multiplier: &Multiplier, works_by_effect: bool, cache: Option<
         None => "Its cache misses inputs that it has had: check the cache's key and size.".to_owned(),
         Some(cache) => {
             let fix = match multiplier.distinct_inputs {
-                _ if cache.hit_rate > 0.0 => format!("Its cache hits only {}: check the cache's key and size.", percent(cache.hit_rate)),
+                _ if cache.hit_rate > 0.0 => {
+                    format!("Its cache hits only {}: check the cache's key and size.", percent(cache.hit_rate))
+                }
                 1 => "Compute it once and pass the result on.".to_owned(),
                 _ => "Keep each input's result and reuse it.".to_owned(),
             };
-            let doubt = if multiplier.evidence == Evidence::Likely { " Its results were not compared, so check that it has no side effect." } else { "" };
+            let doubt = if multiplier.evidence == Evidence::Likely {
+                " Its results were not compared, so check that it has no side effect."
+            } else {
+                ""
+            };
             fix + doubt
         }
     };
@@ -43,10 +54,12 @@ pub fn suspect(suspect: &Suspect) -> DetailAndAdvice {
 }
 
 pub fn looped(found: &Loop) -> DetailAndAdvice {
-    let parent = found.parent.as_deref().map_or("the top level".to_owned(), |parent| format!("one call of {}", short(parent)));
+    let parent =
+        found.parent.as_deref().map_or("the top level".to_owned(), |parent| format!("one call of {}", short(parent)));
     let mut detail = format!("{} from {parent}", counted(found.consecutive_calls, "call"));
     if found.nesting.len() > 1 {
-        let factors: Vec<_> = found.nesting.iter().map(|(name, calls)| format!("{} {}", count(*calls), short(name))).collect();
+        let factors: Vec<_> =
+            found.nesting.iter().map(|(name, calls)| format!("{} {}", count(*calls), short(name))).collect();
         detail += &format!(" ({} = {})", factors.join(" × "), count(found.iterations));
     }
     let (constant, varying) = (quoted(&found.constant_args), quoted(&found.varying_args));
@@ -61,7 +74,8 @@ pub fn looped(found: &Loop) -> DetailAndAdvice {
 
 pub fn constant(found: &ConstantArgument) -> DetailAndAdvice {
     let constant = quoted(&found.constant_args);
-    let detail = format!("All {} calls have the same {constant}.{}", count(found.call_count), comparison(&found.compared));
+    let detail =
+        format!("All {} calls have the same {constant}.{}", count(found.call_count), comparison(&found.compared));
     (detail, format!("Do the work that depends only on {constant} once, and pass its result in."))
 }
 
@@ -72,10 +86,13 @@ fn quoted(names: &[String]) -> String {
 /// Which parts repeat, which vary and which could not be compared, and how each was.
 fn comparison(parts: &[Compared]) -> String {
     let group = |label: &str, wanted: &dyn Fn(&Compared) -> bool| {
-        let names: Vec<_> = parts.iter().filter(|part| wanted(part)).map(|part| format!("{}{}", part.name, method(part.by))).collect();
+        let names: Vec<_> =
+            parts.iter().filter(|part| wanted(part)).map(|part| format!("{}{}", part.name, method(part.by))).collect();
         if names.is_empty() { String::new() } else { format!(" {label}: {}.", listed(&names, 4)) }
     };
-    group("Same", &|part| part.by.is_proof() && !part.varies) + &group("Varies", &|part| part.by.is_proof() && part.varies) + &group("Not proven", &|part| !part.by.is_proof())
+    group("Same", &|part| part.by.is_proof() && !part.varies)
+        + &group("Varies", &|part| part.by.is_proof() && part.varies)
+        + &group("Not proven", &|part| !part.by.is_proof())
 }
 
 fn method(how: How) -> &'static str {

@@ -46,13 +46,21 @@ pub fn render(report: &Report, layout: &Layout) -> String {
 
 fn totals(page: &mut Page, report: &Report) {
     let summary = &report.summary;
-    let calls = format!("{} of {}.", counted(summary.total_calls, "call"), counted(summary.unique_functions as u64, "function"));
+    let calls = format!(
+        "{} of {}.",
+        counted(summary.total_calls, "call"),
+        counted(summary.unique_functions as u64, "function")
+    );
     if report.multipliers.is_empty() {
         return page.line(&[(ADVICE, "No work was proven to be repeated. "), (PLAIN, &calls)]);
     }
     let wasted = format!("{} wasted on repeats", duration(summary.wasted_duration));
     let share = ratio(summary.wasted_duration, summary.elapsed);
-    let share = if share <= 1.0 && report.run.threads <= 1 { format!(", {} of the run. ", percent(share)) } else { format!(", over {}. ", counted(report.run.threads, "thread")) };
+    let share = if share <= 1.0 && report.run.threads <= 1 {
+        format!(", {} of the run. ", percent(share))
+    } else {
+        format!(", over {}. ", counted(report.run.threads, "thread"))
+    };
     page.line(&[(ALARM, &wasted), (PLAIN, &share), (PLAIN, &calls)]);
     if summary.wasted_wait > 0.0 {
         page.line(&[(PLAIN, &format!("Async repeats also waited for {} in all.", duration(summary.wasted_wait)))]);
@@ -61,7 +69,8 @@ fn totals(page: &mut Page, report: &Report) {
 
 fn findings(page: &mut Page, report: &Report, layout: &Layout) {
     let floor = report.summary.elapsed * layout.least_share;
-    let shown: Vec<_> = report.findings.iter().filter(|finding| finding.time_at_stake >= floor).take(layout.findings).collect();
+    let shown: Vec<_> =
+        report.findings.iter().filter(|finding| finding.time_at_stake >= floor).take(layout.findings).collect();
     // The kind of the best finding comes first.
     let mut kinds: Vec<Kind> = Vec::new();
     for finding in &shown {
@@ -81,12 +90,14 @@ fn findings(page: &mut Page, report: &Report, layout: &Layout) {
     }
     let is_shown = |name: &str| shown.iter().any(|finding| finding.func_name == name);
     let caches = report.cache_opportunities.iter().filter(|cache| cache.saving >= floor && is_shown(&cache.func_name));
-    let caches: Vec<_> = caches.map(|cache| format!("{} saves {}", short(&cache.func_name), duration(cache.saving))).collect();
+    let caches: Vec<_> =
+        caches.map(|cache| format!("{} saves {}", short(&cache.func_name), duration(cache.saving))).collect();
     if !caches.is_empty() {
         page.wrapped("Cache opportunities: ", PLAIN, &caches.join("; "));
     }
     let rest = [(report.findings.len() - shown.len(), "smaller finding"), (report.accepted.len(), "accepted function")];
-    let rest: Vec<_> = rest.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| counted(number as u64, noun)).collect();
+    let rest: Vec<_> =
+        rest.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| counted(number as u64, noun)).collect();
     if !rest.is_empty() {
         page.line(&[(DIM, &format!("In the report only: {}.", rest.join(", ")))]);
     }
@@ -99,7 +110,10 @@ fn entry(page: &mut Page, report: &Report, finding: &Finding) {
         (Kind::Multiplier, _) => (ALARM, "wasted, likely"),
         _ => (CAUTION, "at stake"),
     };
-    let (name, stake) = (tail(short(&finding.func_name), page.width / 2), format!("  {} {certainty}  ", duration(finding.time_at_stake)));
+    let (name, stake) = (
+        tail(short(&finding.func_name), page.width / 2),
+        format!("  {} {certainty}  ", duration(finding.time_at_stake)),
+    );
     let room = page.width.saturating_sub(2 + length(&name) + length(&stake));
     // A location is of use only whole.
     let fits = length(&finding.location) <= room;
@@ -108,12 +122,16 @@ fn entry(page: &mut Page, report: &Report, finding: &Finding) {
         page.line(&[(PLAIN, "    "), (DIM, &finding.location)]);
     }
     let mut detail = finding.detail.clone();
-    if let [callers @ .., _] = &finding.call_path[..] && !callers.is_empty() && finding.kind != Kind::Loop {
+    if let [callers @ .., _] = &finding.call_path[..]
+        && !callers.is_empty()
+        && finding.kind != Kind::Loop
+    {
         let nearest: Vec<_> = callers[callers.len().saturating_sub(3)..].iter().map(|name| short(name)).collect();
         detail += &format!(" Via {}.", nearest.join(" > "));
     }
     if !finding.includes.is_empty() && finding.kind != Kind::Loop {
-        detail += &format!(" Explains {}.", listed(&finding.includes.iter().map(|name| short(name)).collect::<Vec<_>>(), 2));
+        detail +=
+            &format!(" Explains {}.", listed(&finding.includes.iter().map(|name| short(name)).collect::<Vec<_>>(), 2));
     }
     page.wrapped("    ", PLAIN, &detail);
     page.wrapped("    → ", ADVICE, &finding.advice);
@@ -121,12 +139,30 @@ fn entry(page: &mut Page, report: &Report, finding: &Finding) {
 
 fn notes(page: &mut Page, report: &Report) {
     if let Some(first) = report.suggested_deps.first() {
-        let flags: Vec<_> = report.suggested_deps.iter().filter(|dep| dep.func_name == first.func_name).take(4).map(|dep| format!("--dep {}", dep.name)).collect();
+        let flags: Vec<_> = report
+            .suggested_deps
+            .iter()
+            .filter(|dep| dep.func_name == first.func_name)
+            .take(4)
+            .map(|dep| format!("--dep {}", dep.name))
+            .collect();
         let share = percent(ratio(first.duration, report.summary.elapsed).min(1.0));
-        page.wrapped("", CAUTION, &format!("{share} of the run is in {} or in code that is not instrumented. To look inside, add: {}", short(&first.func_name), flags.join(" ")));
+        page.wrapped(
+            "",
+            CAUTION,
+            &format!(
+                "{share} of the run is in {} or in code that is not instrumented. To look inside, add: {}",
+                short(&first.func_name),
+                flags.join(" ")
+            ),
+        );
     }
     // Sampled times have their mark, and the first calls are not in the summary at all.
-    let notable: Vec<_> = report.limits.iter().filter(|limit| !["timing_sampled", "all_calls", "trivial"].contains(&&*limit.kind)).collect();
+    let notable: Vec<_> = report
+        .limits
+        .iter()
+        .filter(|limit| !["timing_sampled", "all_calls", "trivial"].contains(&&*limit.kind))
+        .collect();
     if let [first, rest @ ..] = &notable[..] {
         let more = if rest.is_empty() { String::new() } else { format!(" (+{} in the report)", rest.len()) };
         page.wrapped("Limits: ", DIM, &(first.message.clone() + &more));

@@ -2,237 +2,313 @@
 
 use super::frame::{Extra, Flags, Frame, Position, Run};
 use super::inputs::Outcome;
-use super::lane::{Since, Stats};
+use super::lane::{Since, Stats, TallyRef};
 use super::places::places;
 use super::reading::Reading;
-use super::recorder::Recorder;
+use super::recorder::{RECENT, Recorder, address};
+use super::repeats::Input;
 use crate::clock;
-use crate::fingerprint::mix;
-use crate::recording::Class;
+use crate::fingerprint::fold;
 use crate::site::Site;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// An untimed call whose hashing took more work than this has its node looked at again.
-const NOTABLE_WORK: usize = 2048;
+pub(super) const NOTABLE_WORK: usize = 2048;
 const MAX_SHOWN_INPUTS: usize = 256;
 
 /// A call between its two steps.
 #[derive(Clone, Copy)]
 pub(crate) struct Plan {
-    node: u32,
+    tally: TallyRef,
     flags: Flags,
-    weight: u32,
-}
-
-impl Plan {
-    /// Whether anything will look at the arguments.
-    #[inline(always)]
-    pub fn reads(self) -> bool {
-        self.flags.any(Flags::COMPARED | Flags::TIMED) && !self.flags.any(Flags::SKIPPED)
-    }
-
-    pub fn is_logged(self) -> bool {
-        self.flags.any(Flags::LOGGED)
-    }
 }
 
 impl Recorder {
-    /// Plans a call of `site`. `None` means that it is only counted, as memory has run out.
+    /// Opens a call of `site` and returns its serial, or 0 if memory has run out and it is only
+    /// counted. `read` hands over the arguments; `instance` tells a generic function's apart.
+    ///
+    /// This is [`Recorder::begin`] and [`Recorder::open`] for the usual case: with the flags known,
+    /// the same code loses all its tests of them.
+    #[inline(always)]
+    pub fn enter(&mut self, site: &'static Site, instance: u64, mut read: impl FnMut(&mut Reading)) -> u64 {
+        let Some(tally) = self.usual_tally(site, Flags::COMPARED) else {
+            return self.enter_slowly(site, instance, &mut read);
+        };
+        self.reading.start();
+        (self.reading.fuel, self.reading.detailed) = (tally.fuel.get() as usize, false);
+        read(&mut self.reading);
+        let key = self.key(instance);
+        if self.is_odd() { self.open_otherwise(tally, Flags::COMPARED, key) } else { self.open_compared(tally, key) }
+    }
+
+    /// The same for what has no input. `describe` runs if the call is logged.
+    #[inline(always)]
+    pub fn enter_block(&mut self, site: &'static Site, mut describe: impl FnMut(&mut Reading)) -> u64 {
+        match self.usual_tally(site, Flags::NONE) {
+            Some(tally) => self.open_as(tally, Flags::NONE, 0),
+            None => self.begin(site).map_or(0, |plan| {
+                if plan.flags.any(Flags::LOGGED) {
+                    describe(&mut self.reading);
+                }
+                self.open(plan, 0)
+            }),
+        }
+    }
+
+    /// The tally for an untimed call with just these flags, if that is what this call is to be.
+    #[inline(always)]
+    fn usual_tally(&self, site: &'static Site, flags: Flags) -> Option<TallyRef> {
+        let tally = self.recent[site.id() as usize % RECENT];
+        let countdown = tally.countdown.get().checked_sub(1)?;
+        (tally.address == address(self.top().position.place, site) && Flags::from_word(&tally.usual) == flags).then(
+            || {
+                tally.countdown.set(countdown);
+                tally
+            },
+        )
+    }
+
+    #[inline(never)]
+    fn enter_slowly(&mut self, site: &'static Site, instance: u64, read: &mut dyn FnMut(&mut Reading)) -> u64 {
+        let Some(plan) = self.begin(site) else { return 0 };
+        if !plan.flags.any(Flags::SKIPPED) {
+            read(&mut self.reading);
+        }
+        self.open(plan, instance)
+    }
+
+    /// Plans a call of `site`, and readies `reading` for its arguments.
     #[inline]
     pub fn begin(&mut self, site: &'static Site) -> Option<Plan> {
-        let Some(index) = self.node(self.top().position.place, site) else {
-            self.count_untraced(site);
-            return None;
-        };
-        let node = &mut self.nodes[index];
-        let (flags, weight) = if node.cadence.countdown > 0 {
-            node.cadence.countdown -= 1;
-            self.reading.reset(self.functions[node.function as usize].fuel, false);
-            (node.usual, 0)
-        } else {
-            self.attend(index)
-        };
-        Some(Plan { node: index as u32, flags, weight })
+        let (place, recent) = (self.top().position.place, site.id() as usize % RECENT);
+        if self.recent[recent].address != address(place, site) {
+            let Some(tally) = self.tally(place, site) else {
+                self.off_the_clock(|recorder| recorder.collector.function(site).untraced.fetch_add(1, Relaxed));
+                return None;
+            };
+            self.recent[recent] = tally;
+        }
+        let tally = self.recent[recent];
+        self.reading.start();
+        (self.reading.fuel, self.reading.detailed) = (tally.fuel.get() as usize, false);
+        if tally.countdown.get() == 0 {
+            return Some(Plan { tally, flags: self.attend(tally) });
+        }
+        tally.countdown.sub(1);
+        Some(Plan { tally, flags: Flags::from_word(&tally.usual) })
     }
 
-    #[cold]
-    fn count_untraced(&mut self, site: &'static Site) {
-        self.off_the_clock(|recorder| recorder.collector.function(site).untraced.fetch_add(1, Relaxed));
-    }
-
-    /// Opens the planned call, with the input in `reading`, and returns its serial. `instance`
-    /// tells a generic function's instances apart.
-    #[inline(never)]
+    /// Opens the planned call, with the input in `reading`, and returns its serial.
+    #[inline]
     pub fn open(&mut self, plan: Plan, instance: u64) -> u64 {
-        if plan.flags.any(Flags::MEASURED) {
-            self.measure_arguments(plan);
-        }
-        let index = plan.node as usize;
-        let Frame { position: Position { scope, .. }, runs, .. } = *self.top();
-        let follows_on = self.extend_run(index, runs as usize);
-        let node = &self.nodes[index];
-        node.tally.calls.add(1);
-        self.serial += 1;
-        let mut frame = Frame {
-            serial: self.serial,
-            key: 0,
-            start: 0,
-            stolen: 0,
-            position: Position { place: node.inside[0], scope },
-            node: plan.node,
-            function: node.function,
-            runs: self.runs.len() as u32,
-            expected: Outcome::PENDING,
-            flags: plan.flags,
-            weight: plan.weight,
-        };
-        if frame.flags.any(Flags::COMPARED) {
-            self.compare(&mut frame, instance, follows_on);
-        }
-        let open = &self.functions[frame.function as usize].stats.open;
-        frame.flags |= nesting(open.get(), frame.flags);
-        open.add(frame.flags.open_amount());
-        if frame.flags.any(Flags::TIMED | Flags::SCOPE) {
-            self.open_unusual(frame);
-        } else {
-            self.push(frame, clock::coarse());
-        }
-        self.serial
+        self.open_otherwise(plan.tally, plan.flags, self.key(instance))
     }
 
     #[inline(always)]
-    fn push(&mut self, mut frame: Frame, start: u64) {
-        (frame.start, frame.stolen) = (start, self.stolen);
-        if !frame.flags.any(Flags::NESTED) {
-            self.nodes[frame.node as usize].tally.since.set(Since::pack(start, frame.flags.any(Flags::TIMED)));
+    fn key(&self, instance: u64) -> u64 {
+        self.reading.parts().iter().fold(instance, |key, part| fold(key ^ part))
+    }
+
+    #[inline(always)]
+    fn is_odd(&self) -> bool {
+        self.reading.weak || self.reading.work > NOTABLE_WORK
+    }
+
+    #[inline(never)]
+    fn open_compared(&mut self, tally: TallyRef, key: u64) -> u64 {
+        self.open_as(tally, Flags::COMPARED, key)
+    }
+
+    #[inline(never)]
+    fn open_otherwise(&mut self, tally: TallyRef, mut flags: Flags, mut key: u64) -> u64 {
+        if flags.any(Flags::MEASURED) {
+            self.measure_arguments(tally);
         }
-        self.frames.push(frame);
+        if self.is_odd() {
+            flags = self.notice(tally, flags);
+            // An input that is compared weakly is never the same as one that is not.
+            key = if flags.any(Flags::WEAK) { fold(!key) } else { key };
+        }
+        if self.reading.blank {
+            flags = flags.without(Flags::COMPARED | Flags::MEASURED);
+        }
+        self.open_as(tally, flags, key)
+    }
+
+    #[inline(always)]
+    fn open_as(&mut self, tally: TallyRef, flags: Flags, key: u64) -> u64 {
+        let Frame { position: Position { scope, .. }, runs, .. } = *self.top();
+        let follows_on = self.extend_run(tally, runs as usize);
+        tally.calls.add(1);
+        let mut input = Input { key: 0, expected: Outcome::PENDING, flags };
+        if flags.any(Flags::COMPARED) {
+            if tally.all_vary.get() == 0 {
+                self.watch_parts(tally, follows_on);
+            }
+            input.key = if scope == 0 { key } else { fold(key ^ fold(scope.into())) }.max(1);
+            if !self.is_warm(tally, &mut input) {
+                return self.open_cold(tally, input.key, flags);
+            }
+        }
+        self.push(tally, input)
+    }
+
+    #[inline(never)]
+    fn open_cold(&mut self, tally: TallyRef, key: u64, flags: Flags) -> u64 {
+        let input = self.classify(tally, Input { key, expected: Outcome::PENDING, flags });
+        if input.flags == Flags::UNSEEN {
+            self.push(tally, Input { flags: Flags::UNSEEN, ..input })
+        } else {
+            self.push(tally, input)
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, tally: TallyRef, Input { key, expected, mut flags }: Input) -> u64 {
+        let (scope, open) = (self.top().position.scope, tally.stats.open.get());
+        let place = tally.inside[flags.alike_index()].get() as u32;
+        tally.stats.open.set(open + flags.open_amount());
+        if open != 0 {
+            flags |= nesting(open, flags);
+        }
+        let start = clock::coarse();
+        if !flags.any(Flags::NESTED) {
+            tally.since.set(Since::pack(start, false));
+        }
+        self.serial += 1;
+        let (serial, runs) = (self.serial, self.runs.len() as u32);
+        self.frames.push(Frame {
+            serial,
+            key,
+            start,
+            stolen: self.stolen,
+            position: Position { place, scope },
+            tally,
+            runs,
+            expected,
+            flags,
+            weight: self.weight,
+        });
+        if place == 0 || flags.any(Flags::TIMED | Flags::SCOPE) {
+            self.open_unusual();
+        }
+        serial
     }
 
     /// Counts a call in its parent's run of this node, and says whether the node's last call was
     /// in the same run.
     #[inline(always)]
-    fn extend_run(&mut self, index: usize, parents_first: usize) -> bool {
-        let node = &mut self.nodes[index];
-        let latest = node.run as usize;
-        let run = match self.runs.get_mut(latest) {
-            Some(run) if run.node == index as u32 && latest >= parents_first => run,
-            other => {
-                node.runs_overlap |= other.is_some_and(|run| run.node == index as u32);
-                let found = if node.runs_overlap { self.runs[parents_first..].iter().position(|run| run.node == index as u32) } else { None };
-                let Some(offset) = found else {
-                    node.run = self.runs.len() as u32;
-                    self.runs.push(Run { node: index as u32, calls: 1 });
+    fn extend_run(&mut self, tally: TallyRef, parents_first: usize) -> bool {
+        let mut index = tally.run.get() as usize;
+        let is_open = self.runs.get(index).is_some_and(|run| run.tally == tally);
+        if !is_open || index < parents_first {
+            match (is_open || tally.runs_overlap.get() != 0).then(|| self.find_run(tally, parents_first)).flatten() {
+                Some(found) => index = found,
+                None => {
+                    tally.run.set(self.runs.len() as u64);
+                    tally.runs.first_or_second.add(1);
+                    self.runs.push(Run { tally, calls: 1 });
                     return false;
-                };
-                node.run = (parents_first + offset) as u32;
-                &mut self.runs[parents_first + offset]
+                }
             }
-        };
-        run.calls += 1;
-        match run.calls {
-            4.. => node.tally.runs.past_third.add(1),
-            3 => node.tally.runs.loops.add(1),
-            _ => {}
         }
-        node.tally.runs.longest.raise_to(run.calls);
+        let run = &mut self.runs[index];
+        run.calls += 1;
+        if run.calls <= 3 {
+            (if run.calls == 2 { &tally.runs.first_or_second } else { &tally.runs.loops }).add(1);
+        }
+        tally.runs.longest.raise_to(run.calls);
         true
     }
 
-    /// Works out the input's key, which of its parts changed, and whether it is a repeat.
-    #[inline(always)]
-    fn compare(&mut self, frame: &mut Frame, instance: u64, follows_on: bool) {
-        let node = &mut self.nodes[frame.node as usize];
-        let parts = self.reading.parts();
-        if node.last_parts.len() != parts.len() || self.reading.blank {
-            if self.reading.blank {
-                return frame.flags = frame.flags.without(Flags::COMPARED | Flags::MEASURED);
-            }
-            node.last_parts = parts.into();
-            node.tally.first_parts.get_or_init(|| parts.into());
+    /// Under recursion or with futures, several runs of one node are open at a time.
+    #[inline(never)]
+    fn find_run(&self, tally: TallyRef, parents_first: usize) -> Option<usize> {
+        tally.runs_overlap.set(1);
+        let index = parents_first + self.runs.get(parents_first..)?.iter().position(|run| run.tally == tally)?;
+        tally.run.set(index as u64);
+        Some(index)
+    }
+
+    /// Notes which parts of the input have changed since the node's last call.
+    #[inline(never)]
+    fn watch_parts(&mut self, tally: TallyRef, follows_on: bool) {
+        let (parts, last_parts) = (self.reading.parts(), &mut self.nodes[tally.node].last_parts);
+        if last_parts.len() != parts.len() {
+            *last_parts = parts.into();
+            tally.first_parts.get_or_init(|| parts.into());
         }
-        let mut key = instance ^ u64::from(frame.position.scope).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let mut changed = 0;
-        for (bit, (&part, last)) in parts.iter().zip(&mut node.last_parts).enumerate() {
-            key = mix(key) ^ part;
-            changed |= u64::from(part != *last) << bit;
-            *last = part;
+        for (bit, (&part, last)) in parts.iter().zip(last_parts).enumerate() {
+            changed |= u64::from(part != std::mem::replace(last, part)) << bit;
         }
-        let varied = if follows_on { &node.tally.varied_in_runs } else { &node.tally.varied_ever };
+        let varied = if follows_on { &tally.varied_in_runs } else { &tally.varied_ever };
         varied.set(varied.get() | changed);
-        frame.key = mix(key ^ u64::from(self.reading.weak)).max(1);
-        if self.reading.weak || self.reading.work > NOTABLE_WORK {
-            frame.flags |= self.notice(frame.node as usize, frame.flags);
-        }
-        self.classify(frame);
-        let class = match frame.flags.class() {
-            Some(Class::Repeat) => Class::Repeat,
-            Some(Class::Lookalike) => Class::Lookalike,
-            _ => return,
-        };
-        if self.functions[frame.function as usize].may_cause[class as usize] {
-            frame.position.place = match self.nodes[frame.node as usize].inside[class as usize + 1] {
-                0 => self.find_place_inside(frame.node as usize, class),
-                known => known,
-            };
-        }
+        tally.all_vary.set((tally.varied_in_runs.get() == (1 << parts.len()) - 1).into());
     }
 
     /// Has the next call looked at closely, if this one brought a surprise.
-    #[inline(never)]
-    fn notice(&mut self, index: usize, flags: Flags) -> Flags {
+    #[inline]
+    fn notice(&mut self, tally: TallyRef, flags: Flags) -> Flags {
         let (weak, work) = (self.reading.weak, self.reading.work);
-        let function = self.nodes[index].function as usize;
-        let newly_weak = weak && !std::mem::replace(&mut self.functions[function].seen_weak, true);
+        let newly_weak = weak && !std::mem::replace(&mut self.functions[tally.function].seen_weak, true);
         let unpaid = work > NOTABLE_WORK && !flags.any(Flags::MEASURED);
         if unpaid {
-            self.paid_for_hashing(function, work as u64, work);
+            self.paid_for_hashing(tally.function, work as u64, work);
         }
         if newly_weak || unpaid {
-            self.nodes[index].cadence.hurry();
+            self.hurry(tally);
         }
-        Flags::WEAK.when(weak)
+        flags | Flags::WEAK.when(weak)
     }
 
-    #[cold]
-    fn find_place_inside(&mut self, index: usize, class: Class) -> u32 {
-        let node = &mut self.nodes[index];
-        let place = crate::os::keeping_errno(|| places().inside(node.tally.caller, node.tally.path, Some(class)));
-        node.inside[class as usize + 1] = place;
-        place
-    }
-
+    /// The rest of opening the innermost call, where there is any.
     #[inline(never)]
-    fn open_unusual(&mut self, mut frame: Frame) {
+    fn open_unusual(&mut self) {
+        let mut frame = *self.top();
+        let tally = frame.tally;
+        if let Some(class) = frame.flags.class().filter(|_| frame.position.place == 0) {
+            let class = Some(class).filter(|&class| self.functions[tally.function].may_cause[class as usize]);
+            frame.position.place = crate::os::keeping_errno(|| places().inside(tally.caller, tally.path, class));
+            tally.inside[frame.flags.alike_index()].set(frame.position.place.into());
+        }
         if frame.flags.any(Flags::SCOPE) {
             static SCOPES: AtomicU32 = AtomicU32::new(1);
             frame.position.scope = SCOPES.fetch_add(1, Relaxed).max(1);
             self.collector.open_scopes.lock().insert(frame.position.scope);
         }
-        if !frame.flags.any(Flags::TIMED) {
-            return self.push(frame, clock::coarse());
-        }
-        if self.reading.detailed {
+        if std::mem::take(&mut self.reading.detailed) {
             crate::os::keeping_errno(|| self.open_in_detail(&mut frame));
         }
-        let start = clock::now();
-        self.stolen += clock::read_cost() + self.paused.take().map_or(0, |paused| start.saturating_sub(paused));
-        self.push(frame, start);
+        let depth = self.depth();
+        let top = &mut self.frames[depth];
+        (top.position, top.flags) = (frame.position, frame.flags);
+        if frame.flags.any(Flags::TIMED) {
+            top.start = clock::now();
+            self.stolen += clock::read_cost() + self.paused.take().map_or(0, |paused| top.start.saturating_sub(paused));
+            top.stolen = self.stolen;
+            if !frame.flags.any(Flags::NESTED) {
+                tally.since.set(Since::pack(top.start, true));
+            }
+        }
     }
 
     #[inline(never)]
-    fn measure_arguments(&mut self, plan: Plan) {
+    fn measure_arguments(&mut self, tally: TallyRef) {
         let cost = self.paused.map_or(0, |paused| clock::between(paused + clock::read_cost(), clock::now()));
-        let hash = &mut self.functions[self.nodes[plan.node as usize].function as usize].hash;
+        let hash = &mut self.functions[tally.function].hash;
         hash.arguments = (cost, self.reading.work);
     }
 
     fn open_in_detail(&mut self, frame: &mut Frame) {
-        self.note_parts(frame.function as usize);
+        self.note_parts(frame.tally.function);
         let shown = self.reading.shown.text();
         if !shown.is_empty() && frame.flags.any(Flags::REPEAT) {
-            let notes = &mut *self.functions[frame.function as usize].shared.notes.lock();
-            if notes.shown.len() < MAX_SHOWN_INPUTS && !notes.shown.contains_key(&frame.key) && notes.charge.try_add(shown.len() + 64) {
+            let notes = &mut *self.functions[frame.tally.function].shared.notes.lock();
+            if notes.shown.len() < MAX_SHOWN_INPUTS
+                && !notes.shown.contains_key(&frame.key)
+                && notes.charge.try_add(shown.len() + 64)
+            {
                 notes.shown.insert(frame.key, shown.to_owned());
             }
         }
@@ -241,8 +317,8 @@ impl Recorder {
             frame.flags |= Flags::EXTRA;
             self.extras.push(Extra { serial: frame.serial, began, waited: 0, dims: self.reading.dims });
             if frame.flags.any(Flags::LOGGED) {
-                let name = self.nodes[frame.node as usize].site.declaration().plain_name();
-                crate::log::start(self.depth(), began, &name, shown);
+                let name = self.nodes[frame.tally.node].site.declaration().plain_name();
+                crate::log::start(self.depth() - 1, began, &name, shown);
             }
         }
     }
@@ -250,18 +326,21 @@ impl Recorder {
     /// Reads the arguments of a call that will start later, when they are out of reach. `None`
     /// means that they are not worth their hashing.
     pub fn read_ahead(&mut self, site: &'static Site, read: impl FnOnce(&mut Reading)) -> Option<Reading> {
-        let index = self.node(self.top().position.place, site)?;
-        let function = self.nodes[index].function as usize;
+        let tally = self.tally(self.top().position.place, site)?;
+        let (index, function) = (tally.node, tally.function);
         if self.is_costly_to_compare(index) && !self.draw_comparison(function, self.compare_one_in(index), 1) {
             return None;
         }
         self.off_the_clock(|recorder| {
             recorder.read_in_detail(function);
+            recorder.reading.start();
             let start = clock::now();
             read(&mut recorder.reading);
             recorder.paid_for_hashing(function, clock::between(start, clock::now()), recorder.reading.work);
             recorder.note_parts(function);
-            Some(Reading { work: 0, ..recorder.reading.clone() })
+            let reading = Reading { work: 0, ..recorder.reading.clone() };
+            recorder.reading.detailed = false;
+            Some(reading)
         })
     }
 
@@ -269,9 +348,11 @@ impl Recorder {
     pub fn open_read_ahead(&mut self, site: &'static Site, instance: u64, reading: Option<Reading>) -> Option<u64> {
         let mut plan = self.begin(site)?;
         let compared = Flags::COMPARED | Flags::MEASURED | Flags::UNSEEN | Flags::SKIPPED;
-        plan.flags = plan.flags.without(compared) | if reading.is_some() { Flags::COMPARED } else { Flags::UNSEEN | Flags::SKIPPED }.when(site.source.has_input);
+        plan.flags = plan.flags.without(compared)
+            | if reading.is_some() { Flags::COMPARED } else { Flags::UNSEEN | Flags::SKIPPED }
+                .when(site.source.has_input);
         if let Some(reading) = reading {
-            self.reading = reading;
+            self.reading = Reading { detailed: self.reading.detailed, ..reading };
         }
         Some(self.open(plan, instance))
     }
@@ -279,7 +360,7 @@ impl Recorder {
     /// Opens a frame that only holds a position, for the calls of a context.
     pub fn open_marker(&mut self, position: Position) -> u64 {
         self.serial += 1;
-        self.frames.push(Frame { serial: self.serial, position, runs: self.runs.len() as u32, flags: Flags::MARKER, ..Frame::default() });
+        self.frames.push(Frame { serial: self.serial, position, runs: self.runs.len() as u32, ..self.frames[0] });
         self.serial
     }
 
@@ -289,7 +370,7 @@ impl Recorder {
         frame.flags = frame.flags.without(Flags::CACHE_HIT | Flags::CACHE_MISS) | flags;
         if flags.any(Flags::CACHE_HIT) {
             // It is no repeat after all, so it hides nothing that it goes on to call.
-            frame.position.place = self.nodes[frame.node as usize].inside[0];
+            frame.position.place = frame.tally.inside[0].get() as u32;
         }
     }
 }

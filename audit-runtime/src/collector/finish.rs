@@ -1,5 +1,6 @@
 //! The end of a call: [`Recorder::stop`], then the result is read, then [`Recorder::finish`].
 
+use super::enter::NOTABLE_WORK;
 use super::frame::{Extra, Flags, Frame};
 use super::inputs::Outcome;
 use super::places::places;
@@ -15,8 +16,8 @@ const SLOW_TO_LOG: Nanos = 100 * MILLISECOND;
 pub struct Ending {
     index: usize,
     end: Ticks,
-    /// The most work that the result may take, or 0 if it is not wanted.
-    pub(crate) fuel: usize,
+    /// The most work that the result may take, if it is wanted.
+    pub(crate) fuel: Option<usize>,
     pub(crate) outcome: Outcome,
     /// `None` for a call that returns nothing.
     pub(crate) how: Option<How>,
@@ -31,12 +32,15 @@ impl Recorder {
     /// a section's guard can be dropped in any order.
     #[inline(always)]
     pub fn stop(&self, serial: u64) -> Option<Ending> {
-        let index = self.index_of(serial)?;
-        let frame = &self.frames[index];
+        let (index, frame) = if self.top().serial == serial {
+            (self.depth(), self.top())
+        } else {
+            self.index_of(serial).map(|index| (index, &self.frames[index]))?
+        };
         Some(Ending {
             index,
             end: if frame.flags.any(Flags::TIMED) { clock::now() } else { 0 },
-            fuel: if frame.flags.any(Flags::COMPARED) { self.functions[frame.function as usize].fuel } else { 0 },
+            fuel: frame.flags.any(Flags::COMPARED).then(|| frame.tally.fuel.get() as usize),
             outcome: Outcome::UNCOMPARED,
             how: None,
             work: 0,
@@ -45,7 +49,7 @@ impl Recorder {
         })
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn index_of(&self, serial: u64) -> Option<usize> {
         self.frames.iter().rposition(|frame| frame.serial == serial)
     }
@@ -58,13 +62,18 @@ impl Recorder {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, ending: Ending) {
-        let frame = &self.frames[ending.index];
-        let as_expected = ending.outcome == frame.expected || (!frame.flags.any(Flags::COMPARED) && ending.outcome == Outcome::UNCOMPARED);
-        let is_usual = !frame.flags.any(Flags::UNUSUAL) && as_expected && ending.work < 2048 && ending.index == self.depth();
+        let frame = self.top();
+        let as_expected = ending.outcome == frame.expected
+            || (!frame.flags.any(Flags::COMPARED) && ending.outcome == Outcome::UNCOMPARED);
+        let is_usual = !frame.flags.any(Flags::UNUSUAL)
+            && as_expected
+            && ending.work <= NOTABLE_WORK
+            && ending.index == self.depth();
         if !is_usual || clock::coarse().wrapping_sub(frame.start) >= clock::SLOW {
-            return self.finish_unusual(ending);
+            // A copy, so that the usual case can keep its own in registers.
+            return self.finish_unusual(Ending { ..ending });
         }
         self.count_end(frame, frame.flags);
         self.runs.truncate(frame.runs as usize);
@@ -74,8 +83,8 @@ impl Recorder {
     /// What every call does at its end. `flags` are those that it should have had.
     #[inline(always)]
     fn count_end(&self, frame: &Frame, flags: Flags) {
-        let tally = &self.nodes[frame.node as usize].tally;
-        self.functions[frame.function as usize].stats.open.sub(frame.flags.open_amount());
+        let tally = frame.tally;
+        tally.stats.open.sub(frame.flags.open_amount());
         if !flags.any(Flags::NESTED) {
             tally.since.set(0);
         }
@@ -94,14 +103,15 @@ impl Recorder {
         if frame.flags.any(Flags::MARKER) {
             return;
         }
-        let function = frame.function as usize;
+        let function = frame.tally.function;
         if frame.flags.any(Flags::MEASURED) {
             let (arguments, work) = std::mem::take(&mut self.functions[function].hash.arguments);
-            let result = if ending.work > 0 { clock::between(ending.end + clock::read_cost(), clock::now()) } else { 0 };
+            let result =
+                if ending.work > 0 { clock::between(ending.end + clock::read_cost(), clock::now()) } else { 0 };
             self.paid_for_hashing(function, arguments + result, work + ending.work);
-        } else if ending.work >= 2048 {
+        } else if ending.work > NOTABLE_WORK {
             self.paid_for_hashing(function, ending.work as u64, ending.work);
-            self.nodes[frame.node as usize].cadence.hurry();
+            self.hurry(frame.tally);
         } else {
             self.functions[function].hash.matters |= ending.work > 0;
         }
@@ -127,7 +137,9 @@ impl Recorder {
             return Some(clock::between(frame.start.wrapping_add(stolen + clock::read_cost()), end));
         }
         let passed = clock::coarse().wrapping_sub(frame.start);
-        (passed >= clock::SLOW).then(|| passed.saturating_sub(clock::between(0, stolen))).filter(|&busy| busy >= clock::SLOW)
+        (passed >= clock::SLOW)
+            .then(|| passed.saturating_sub(clock::between(0, stolen)))
+            .filter(|&busy| busy >= clock::SLOW)
     }
 
     #[inline(always)]
@@ -150,33 +162,40 @@ impl Recorder {
 
     #[inline]
     pub(super) fn take_extra(&mut self, frame: &Frame) -> Extra {
-        let index = frame.flags.any(Flags::EXTRA).then(|| self.extras.iter().rposition(|extra| extra.serial == frame.serial));
+        let index =
+            frame.flags.any(Flags::EXTRA).then(|| self.extras.iter().rposition(|extra| extra.serial == frame.serial));
         index.flatten().map(|index| self.extras.remove(index)).unwrap_or_default()
     }
 
     #[inline(always)]
     fn count_outcome(&mut self, frame: &Frame, flags: Flags, ending: &Ending) {
-        let local = &mut self.functions[frame.function as usize];
-        let stats = &*local.stats;
+        let stats = &*frame.tally.stats;
         match (ending.outcome, ending.how) {
             (Outcome::BROKEN, _) if ending.cancelled => stats.cancelled.add(1),
             (Outcome::BROKEN, _) => stats.panics.add(1),
             (Outcome::ERROR, _) => {}
-            (_, Some(how)) if ending.fuel > 0 => stats.result.raise_to(how as u64 + 1),
+            (_, Some(how)) if ending.fuel.is_some() => stats.result.raise_to(how as u64 + 1),
             (_, Some(_)) => {}
             (_, None) => {
                 stats.returns_nothing.set(1);
                 // With no result and no proof of the input, it says too little to explain others.
-                local.may_cause[Class::Lookalike as usize] = false;
+                if flags.any(Flags::WEAK) {
+                    self.rule_out_as_cause(frame.tally.function, Class::Lookalike);
+                }
             }
         }
-        let counts = [(Flags::CACHE_HIT, &stats.cache_hits), (Flags::CACHE_MISS, &stats.cache_misses), (Flags::RETRY, &stats.retries), (Flags::SKIPPED, &stats.skipped)];
+        let counts = [
+            (Flags::CACHE_HIT, &stats.cache_hits),
+            (Flags::CACHE_MISS, &stats.cache_misses),
+            (Flags::RETRY, &stats.retries),
+            (Flags::SKIPPED, &stats.skipped),
+        ];
         if flags.any(Flags::CACHE_HIT | Flags::CACHE_MISS | Flags::RETRY | Flags::SKIPPED) {
             counts.into_iter().filter(|(flag, _)| flags.any(*flag)).for_each(|(_, count)| count.add(1));
         }
         let class = flags.class().filter(|&class| class != Class::Unseen);
         if let Some(class) = class.filter(|_| flags.any(Flags::SAMPLE)) {
-            stats.stood_for[class as usize].add(local.untracked);
+            stats.stood_for[class as usize].add(stats.untracked.get());
         }
         if flags.any(Flags::COMPARED) && flags.any(Flags::TIMED) && stats.skipped.get() > 0 {
             stats.late_calls.add(1);
@@ -188,30 +207,31 @@ impl Recorder {
 
     #[inline(always)]
     fn count_time(&mut self, frame: &Frame, flags: Flags, took: Nanos, waited: Nanos) {
-        let node = &mut self.nodes[frame.node as usize];
+        let node = &mut self.nodes[frame.tally.node];
         let by_chance = flags.any(Flags::TIMED) && !flags.any(Flags::ALONE);
         let weight = if by_chance { node.cadence.weigh(took, frame.weight) } else { 1 };
         node.cadence.observe(took);
-        let (tally, time) = (&*node.tally, took.saturating_mul(weight));
+        let (tally, time) = (frame.tally, took.saturating_mul(weight));
         tally.time.add(time);
         if let Some(class) = flags.class().filter(|_| !flags.any(Flags::NESTED_ALIKE)) {
             tally.shares[class as usize].time.add(time);
             tally.shares[class as usize].waited.add(waited);
         }
-        let local = &mut self.functions[frame.function as usize];
+        let local = &mut self.functions[frame.tally.function];
         local.stats.latency.add(took as i64 as f64, weight, &mut local.latency);
         if !flags.any(Flags::NESTED) {
             tally.outer_time.add(time);
             tally.waited.add(waited);
-            self.judge(frame.function as usize, took, weight);
+            self.judge(frame.tally.function, took, weight);
         }
     }
 
     /// Puts a call in the live log, the first calls and the call log, as far as each wants it.
     #[inline(never)]
     fn write_down(&mut self, frame: &Frame, flags: Flags, ending: &Ending, extra: Extra, took: Nanos) {
-        let node = &self.nodes[frame.node as usize];
-        let is_slow = || self.logs() && took > SLOW_TO_LOG && places().paths[node.tally.path as usize].logs_slow_call(took);
+        let node = &self.nodes[frame.tally.node];
+        let is_slow =
+            || self.logs() && took > SLOW_TO_LOG && places().paths[node.tally.path as usize].logs_slow_call(took);
         if flags.any(Flags::LOGGED) || is_slow() {
             crate::log::end(ending.index - 1, self.collector.elapsed(), &node.site.declaration().plain_name(), took);
         }
@@ -232,7 +252,7 @@ impl Recorder {
             crate::background::stream(&node.site.declaration(), &call);
         }
         if flags.any(Flags::FIRST_CALLS) {
-            let notes = &mut *self.functions[frame.function as usize].shared.notes.lock();
+            let notes = &mut *self.functions[frame.tally.function].shared.notes.lock();
             // One is always kept, or the first functions to run would leave the rest none.
             let bytes = size_of::<Call>() * 3 / 2 + node.stage.map_or(0, |stage| stage.len() + 16);
             if notes.first_calls.is_empty() || (!notes.first_calls_cut && notes.charge.try_add(bytes)) {
@@ -246,7 +266,7 @@ impl Recorder {
     /// Counts the error with which a stopped call ends.
     #[inline(never)]
     pub fn count_error(&mut self, ending: &Ending, kind: &dyn AnyErrorKind) {
-        let (function, id) = (self.frames[ending.index].function as usize, super::table::spread(kind.id() >> 1));
+        let (function, id) = (self.frames[ending.index].tally.function, super::table::spread(kind.id() >> 1));
         let local = &mut self.functions[function];
         if let Some(count) = local.errors.get(id) {
             return count.add(1);

@@ -1,8 +1,10 @@
 //! An open call.
 
 use super::inputs::Outcome;
+use super::lane::{Stats, TallyRef};
 use crate::clock::{Nanos, Ticks};
 use crate::recording::{Class, Dims};
+use crate::sync::Word;
 
 /// Where a call made now would be: its place, and the scope in which it could repeat.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -11,7 +13,7 @@ pub(crate) struct Position {
     pub(super) scope: u32,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Frame {
     /// Names this call among all calls of the process.
     pub serial: u64,
@@ -23,8 +25,7 @@ pub(super) struct Frame {
     pub stolen: Ticks,
     /// The position inside the call.
     pub position: Position,
-    pub node: u32,
-    pub function: u32,
+    pub tally: TallyRef,
     /// Where its runs begin in the recorder's stack of them.
     pub runs: u32,
     /// The outcome that this input had before.
@@ -46,7 +47,7 @@ pub(super) struct Extra {
 /// The calls that one open call has made of one node.
 #[derive(Clone, Copy)]
 pub(super) struct Run {
-    pub node: u32,
+    pub tally: TallyRef,
     pub calls: u64,
 }
 
@@ -121,8 +122,23 @@ impl Flags {
     /// What the call adds to its function's `open` word.
     #[inline(always)]
     pub fn open_amount(self) -> u64 {
-        use super::lane::Stats;
-        1 | u64::from(self.any(Self::REPEAT)) << Stats::OPEN_REPEAT | u64::from(self.any(Self::LOOKALIKE)) << Stats::OPEN_LOOKALIKE
+        1 | u64::from(self.any(Self::REPEAT)) << Stats::OPEN_REPEAT
+            | u64::from(self.any(Self::LOOKALIKE)) << Stats::OPEN_LOOKALIKE
+    }
+
+    /// 1 for a repeat, 2 for a lookalike, and otherwise 0.
+    #[inline(always)]
+    pub fn alike_index(self) -> usize {
+        (self.0 >> 1) as usize & 3
+    }
+
+    #[inline(always)]
+    pub fn from_word(word: &Word) -> Self {
+        Self(word.get() as u32)
+    }
+
+    pub fn into_word(self, word: &Word) {
+        word.set(self.0.into());
     }
 
     pub fn cache_hit(self) -> Option<bool> {

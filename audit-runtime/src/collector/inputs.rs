@@ -33,7 +33,7 @@ impl Outcome {
 
     #[inline(always)]
     pub fn of(fingerprint: u64) -> Self {
-        Self(((crate::fingerprint::mix(fingerprint) >> (64 - Self::BITS)) as u32).max(4))
+        Self(((fingerprint.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - Self::BITS)) as u32).max(4))
     }
 
     fn is_success(self) -> bool {
@@ -138,7 +138,10 @@ impl Inputs {
     /// Tracks an input that has shown itself hot, after about `calls` calls.
     pub fn promote(&mut self, key: u64, weak: bool, scope: u32, calls: u32) -> bool {
         let known = self.seen.get(&key).map(|seen| seen.hot);
-        if known != Some(true) && self.hot.len() < MAX_HOT.min(self.seen.capacity() / 4) && (known.is_some() || self.seen.len() < self.seen.capacity()) {
+        if known != Some(true)
+            && self.hot.len() < MAX_HOT.min(self.seen.capacity() / 4)
+            && (known.is_some() || self.seen.len() < self.seen.capacity())
+        {
             self.seen.entry(key).or_insert(Seen { calls, scope, weak, ..Seen::default() }).hot = true;
             self.hot.push(key);
             return true;
@@ -210,7 +213,8 @@ impl Inputs {
 
     /// Rebuilds the table, as removing in place would leave it full of tombstones.
     fn keep(&mut self, mut wanted: impl FnMut(u64, &Seen) -> bool) {
-        let kept: Vec<_> = std::mem::take(&mut self.seen).into_iter().filter(|(key, seen)| wanted(*key, seen)).collect();
+        let kept: Vec<_> =
+            std::mem::take(&mut self.seen).into_iter().filter(|(key, seen)| wanted(*key, seen)).collect();
         self.seen.reserve(kept.len() + 1);
         self.seen.extend(kept);
         self.hot.retain(|key| self.seen.contains_key(key));

@@ -6,6 +6,7 @@ use super::places::Place;
 use super::table::{Table, View, gather, spread};
 use crate::histogram::{Histogram, bucket_of};
 use crate::sync::{Locked, Word};
+use std::ptr::NonNull;
 use std::sync::{Arc, OnceLock};
 
 #[derive(Default)]
@@ -15,8 +16,27 @@ pub(super) struct Lane {
 }
 
 /// The calls of one site from one place.
+///
+/// What a warm call needs comes first and is reached from here in one step, as the time of such a
+/// call is mostly that of following pointers. Readers have no use for the fields before `calls`.
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct Tally {
+    /// Its place and site in one word.
+    pub address: u64,
+    pub stats: Arc<Stats>,
+    /// The calls that pass untimed before the next gets attention, and the flags that they have.
+    pub countdown: Word,
+    pub usual: Word,
+    /// The most work that one value may take.
+    pub fuel: Word,
+    /// The place inside a call, by [`Flags::alike_index`](super::Flags::alike_index); 0 until needed.
+    pub inside: [Word; 4],
+    /// Where its latest run is in the recorder's stack of them, and whether there can be others.
+    pub run: Word,
+    pub runs_overlap: Word,
+    /// Every part of the input has varied within a run, so there is no more to learn.
+    pub all_vary: Word,
     pub calls: Word,
     /// When the open call began, if it is its function's outermost: see [`Since`].
     pub since: Word,
@@ -40,6 +60,40 @@ pub(super) struct Tally {
     pub first_at: u64,
     pub path: u32,
     pub caller: Place,
+    /// Its indexes in the recorder's nodes and functions.
+    pub node: usize,
+    pub function: usize,
+}
+
+/// A tally of the recorder's own lane.
+///
+/// One is only made of a tally that is in a lane's list, from which nothing is ever removed, and is
+/// only followed by the recorder that keeps that lane alive. A parked call takes one away with it,
+/// but gets a new one before it goes on.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct TallyRef(NonNull<Tally>);
+
+// SAFETY: it is a shared reference in all but its lifetime, and `Tally` is `Sync`.
+unsafe impl Send for TallyRef {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for TallyRef {}
+
+impl std::ops::Deref for TallyRef {
+    type Target = Tally;
+
+    #[inline(always)]
+    fn deref(&self) -> &Tally {
+        // SAFETY: the lane is alive, as the type's description argues, and so is the tally.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Lane {
+    pub fn add(&self, tally: Tally) -> TallyRef {
+        let tally = Arc::new(tally);
+        self.tallies.lock().push(tally.clone());
+        TallyRef(NonNull::from(&*tally))
+    }
 }
 
 /// A start time in one word: 0 for none, and the low bits say which clock it is from.
@@ -64,9 +118,9 @@ impl Since {
 #[derive(Default)]
 pub(super) struct RunCounts {
     pub longest: Word,
-    /// How many runs reached a third call, and how many calls came after a third.
+    /// How many calls were the first or second of their run, and how many the third.
+    pub first_or_second: Word,
     pub loops: Word,
-    pub past_third: Word,
 }
 
 #[derive(Default)]
@@ -81,6 +135,8 @@ pub(super) struct ShareTally {
 pub(super) struct Stats {
     /// Its calls on this thread's stack: see [`Stats::OPEN_REPEAT`].
     pub open: Word,
+    /// An input is tracked if it has none of these bits.
+    pub untracked: Word,
     pub latency: Spread,
     pub errors: View,
     pub warm: View,

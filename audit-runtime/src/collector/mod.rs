@@ -45,8 +45,8 @@ use crate::sync::Locked;
 use budget::{Charge, Need};
 use lane::Lane;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 const MAX_CHECKPOINTS: usize = 1000;

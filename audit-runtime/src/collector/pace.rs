@@ -1,6 +1,7 @@
 //! Decides which calls are timed and which are compared, so that neither slows the program.
 
 use super::frame::Flags;
+use super::lane::TallyRef;
 use super::places::places;
 use super::recorder::Recorder;
 use crate::clock::{self, MICROSECOND, MILLISECOND, Nanos};
@@ -45,8 +46,6 @@ impl Random {
 /// How long calls take, and when the next is due to be timed.
 #[derive(Default)]
 pub(super) struct Cadence {
-    /// The calls that pass untimed before then.
-    pub countdown: u32,
     /// How many calls will have passed untimed by then.
     gap: u32,
     samples: u32,
@@ -73,11 +72,6 @@ impl Cadence {
             }
         }
         weight.into()
-    }
-
-    /// Makes the next call a timed one.
-    pub fn hurry(&mut self) {
-        self.gap -= std::mem::take(&mut self.countdown);
     }
 
     fn known_mean(&self) -> Option<f32> {
@@ -118,17 +112,20 @@ fn one_in(ratio: f32, over: f32, floor: f32) -> f32 {
 }
 
 impl Recorder {
-    /// Plans a call that is due for attention, and when the next will be. Returns the call's flags
-    /// and how many calls its time stands for.
+    /// Plans a call that is due for attention, and when the next will be. Returns the call's flags.
     #[inline(never)]
-    pub(super) fn attend(&mut self, index: usize) -> (Flags, u32) {
+    pub(super) fn attend(&mut self, tally: TallyRef) -> Flags {
+        let (index, function) = (tally.node, tally.function);
         let settings = crate::settings();
         let handed_over = self.depth() > 0 && self.top().flags.any(Flags::MARKER);
         let node = &mut self.nodes[index];
-        let function = node.function as usize;
         let local = &mut self.functions[function];
         let weight = node.cadence.gap + 1;
-        let mut flags = node.usual.without(Flags::UNSEEN | Flags::SKIPPED) | Flags::TIMED | Flags::COMPARED.when(node.site.source.has_input);
+        self.weight = weight;
+        tally.fuel.set(local.fuel as u64);
+        self.reading.fuel = local.fuel;
+        let mut usual = Flags::SCOPE.when(node.site.source.scope) | Flags::COMPARED.when(node.site.source.has_input);
+        let mut flags = usual | Flags::TIMED;
         if handed_over {
             node.tally.concurrent.set(1);
         }
@@ -137,26 +134,31 @@ impl Recorder {
             flags |= Flags::FIRST_CALLS.when(local.among_first);
         }
         flags |= Flags::STREAMED.when(settings.call_log && self.collector.purpose != super::Purpose::Capture);
-        flags |= Flags::MEASURED.when(flags.any(Flags::COMPARED) && (local.hash.matters || local.hash.latest.is_none()));
+        flags |=
+            Flags::MEASURED.when(flags.any(Flags::COMPARED) && (local.hash.matters || local.hash.latest.is_none()));
 
-        let is_hot_and_short = !local.among_first && node.cadence.samples >= PROOF_OF_HEAT && node.cadence.mean < WORTH_TIMING;
-        let samples = is_hot_and_short && !settings.time_every_call && node.site.source.origin != Origin::Tracked && clock::keep_coarse_time();
-        let mut mean_gap = if samples { (4.0 * WORTH_TIMING / node.cadence.mean.max(1.0)).min(MAX_MEAN_GAP) } else { 1.0 };
+        let is_hot_and_short =
+            !local.among_first && node.cadence.samples >= PROOF_OF_HEAT && node.cadence.mean < WORTH_TIMING;
+        let samples = is_hot_and_short
+            && !settings.time_every_call
+            && node.site.source.origin != Origin::Tracked
+            && clock::keep_coarse_time();
+        let mut mean_gap =
+            if samples { (4.0 * WORTH_TIMING / node.cadence.mean.max(1.0)).min(MAX_MEAN_GAP) } else { 1.0 };
 
-        let mut skips = false;
         if flags.any(Flags::MEASURED) && self.is_costly_to_compare(index) {
             // Costly hashing has to be measured, so only timed calls are compared.
             let one_in = self.compare_one_in(index);
             mean_gap = mean_gap.min(one_in);
-            skips = mean_gap >= 2.0;
+            usual = usual.without(Flags::COMPARED) | Flags::UNSEEN | Flags::SKIPPED;
             if !self.draw_comparison(function, one_in / mean_gap.floor(), weight) {
                 flags = flags.without(Flags::COMPARED | Flags::MEASURED) | Flags::UNSEEN | Flags::SKIPPED;
             }
         }
         let node = &mut self.nodes[index];
-        node.usual = Flags::SCOPE.when(node.site.source.scope) | if skips { Flags::UNSEEN | Flags::SKIPPED } else { Flags::COMPARED.when(node.site.source.has_input) };
+        usual.into_word(&tally.usual);
         node.cadence.gap = if mean_gap >= 2.0 { self.random.below(2 * mean_gap as u32 - 1) } else { 0 };
-        node.cadence.countdown = node.cadence.gap;
+        tally.countdown.set(node.cadence.gap.into());
         if node.cadence.gap > 0 {
             node.tally.sampled.set(1);
         }
@@ -167,10 +169,14 @@ impl Recorder {
         if detailed || self.nodes[index].site.source.shows || self.functions[function].seen_weak {
             self.pause();
             self.read_in_detail(function);
-        } else {
-            self.reading.reset(self.functions[function].fuel, false);
         }
-        (flags, weight)
+        flags
+    }
+
+    /// Makes a node's next call a timed one.
+    pub(super) fn hurry(&mut self, tally: TallyRef) {
+        self.nodes[tally.node].cadence.gap -= tally.countdown.get() as u32;
+        tally.countdown.set(0);
     }
 
     #[cold]
@@ -187,12 +193,12 @@ impl Recorder {
 
     pub(super) fn is_costly_to_compare(&self, index: usize) -> bool {
         let node = &self.nodes[index];
-        self.functions[node.function as usize].hash.typical > costly_hash(node.site)
+        self.functions[node.tally.function].hash.typical > costly_hash(node.site)
     }
 
     pub(super) fn compare_one_in(&self, index: usize) -> f32 {
         let node = &self.nodes[index];
-        let local = &self.functions[node.function as usize];
+        let local = &self.functions[node.tally.function];
         // Until a call ends we assume that it is slow, unless it is just going ever deeper.
         let unknown = if local.stats.open_calls() < 16 { f32::INFINITY } else { MICROSECOND as f32 };
         let own_time = node.cadence.known_mean().or(local.cadence.known_mean()).unwrap_or(unknown);
@@ -227,8 +233,10 @@ impl Recorder {
     pub(super) fn paid_for_hashing(&mut self, function: usize, cost: Nanos, work: usize) {
         let local = &mut self.functions[function];
         // One slow reading can be an interruption. Two are not, and nor is much work.
-        let plausible = if work == 0 { 0 } else { local.hash.latest.unwrap_or(cost).min(cost).max(cost.min(work as u64 / 2)) };
-        local.hash.typical = if local.hash.latest.is_some() { (local.hash.typical * 3 + plausible) / 4 } else { plausible };
+        let plausible =
+            if work == 0 { 0 } else { local.hash.latest.unwrap_or(cost).min(cost).max(cost.min(work as u64 / 2)) };
+        local.hash.typical =
+            if local.hash.latest.is_some() { (local.hash.typical * 3 + plausible) / 4 } else { plausible };
         local.hash.latest = Some(cost);
         local.hash.matters = work > 0 || local.hash.typical > 0;
         if plausible > costly_hash(local.shared.site) {

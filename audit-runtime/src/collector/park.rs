@@ -4,7 +4,7 @@
 //! the new collector after a `reset`.
 
 use super::frame::{Extra, Flags, Frame, Run};
-use super::lane::Since;
+use super::lane::{Since, TallyRef};
 use super::recorder::Recorder;
 use crate::clock::{self, Nanos, Ticks};
 use crate::site::Site;
@@ -35,8 +35,8 @@ struct ParkedFrame {
 }
 
 impl Recorder {
-    fn address(&self, node: u32) -> Address {
-        let node = &self.nodes[node as usize];
+    fn address(&self, tally: TallyRef) -> Address {
+        let node = &self.nodes[tally.node];
         (node.place, node.site)
     }
 
@@ -64,8 +64,8 @@ impl Recorder {
             let extra = Extra { serial: frame.serial, ..self.take_extra(&frame) };
             let busy = self.busy_time(&frame, parked.at).unwrap_or(0);
             let start = now.saturating_sub(busy + extra.waited);
-            let tally = &self.nodes[frame.node as usize].tally;
-            self.functions[frame.function as usize].stats.open.sub(frame.flags.open_amount());
+            let tally = frame.tally;
+            tally.stats.open.sub(frame.flags.open_amount());
             tally.concurrent.set(1);
             tally.parked.add(1);
             if !frame.flags.any(Flags::NESTED) {
@@ -74,9 +74,9 @@ impl Recorder {
                 tally.parked_starts.add(start);
             }
             frame.flags |= Flags::TIMED | Flags::ALONE | Flags::EXTRA;
-            parked.frames.push(ParkedFrame { frame, address: Some(self.address(frame.node)), extra, busy, start });
+            parked.frames.push(ParkedFrame { frame, address: Some(self.address(frame.tally)), extra, busy, start });
         }
-        parked.runs.extend(self.runs[first_run as usize..].iter().map(|run| (self.address(run.node), run.calls)));
+        parked.runs.extend(self.runs[first_run as usize..].iter().map(|run| (self.address(run.tally), run.calls)));
         self.frames.truncate(first);
         self.runs.truncate(first_run as usize);
         parked
@@ -93,36 +93,41 @@ impl Recorder {
         let (is_known, first_run) = (self.knows(&parked), self.runs.len() as u32);
         let serial = parked.frames.first().map_or(0, |parked| parked.frame.serial);
         for &((place, site), calls) in parked.runs.iter().filter(|_| is_known) {
-            let node = self.node_at_any_cost(place, site);
-            self.nodes[node].runs_overlap = true;
-            self.runs.push(Run { node: node as u32, calls });
+            let tally = self.tally_at_any_cost(place, site);
+            tally.runs_overlap.set(1);
+            self.runs.push(Run { tally, calls });
         }
         let now = clock::now();
         for ParkedFrame { mut frame, address, mut extra, busy, start } in parked.frames.drain(..) {
             frame.runs = first_run + if is_known { frame.runs } else { 0 };
+            frame.tally = self.frames[0].tally;
             if let Some((place, site)) = address {
-                let index = self.node_at_any_cost(place, site);
-                let node = &self.nodes[index];
+                let tally = self.tally_at_any_cost(place, site);
                 let is_outer = !frame.flags.any(Flags::NESTED);
-                (frame.node, frame.function, frame.stolen) = (index as u32, node.function, self.stolen);
+                (frame.tally, frame.stolen) = (tally, self.stolen);
                 if is_known {
                     frame.start = now.wrapping_sub(clock::ticks_in(busy));
                     extra.waited += clock::between(parked.at, now);
-                    node.tally.parked.sub(1);
-                    node.tally.parked_outer.sub(is_outer.into());
-                    node.tally.parked_starts.sub(if is_outer { start } else { 0 });
+                    tally.parked.sub(1);
+                    tally.parked_outer.sub(is_outer.into());
+                    tally.parked_starts.sub(if is_outer { start } else { 0 });
                 } else {
                     frame.start = now;
-                    frame.flags = Flags::TIMED | Flags::ALONE | Flags::EXTRA | Flags::NESTED.when(!is_outer) | Flags::SCOPE.when(site.source.scope);
+                    frame.flags = Flags::TIMED
+                        | Flags::ALONE
+                        | Flags::EXTRA
+                        | Flags::NESTED.when(!is_outer)
+                        | Flags::SCOPE.when(site.source.scope);
                     extra = Extra { serial: frame.serial, ..Extra::default() };
-                    node.tally.calls.add(1);
+                    tally.calls.add(1);
+                    tally.runs.first_or_second.add(1);
                     if site.source.scope {
                         self.collector.open_scopes.lock().insert(frame.position.scope);
                     }
                 }
-                self.functions[frame.function as usize].stats.open.add(frame.flags.open_amount());
+                tally.stats.open.add(frame.flags.open_amount());
                 if is_outer {
-                    node.tally.since.set(Since::pack(frame.start.wrapping_sub(clock::ticks_in(extra.waited)), true));
+                    tally.since.set(Since::pack(frame.start.wrapping_sub(clock::ticks_in(extra.waited)), true));
                 }
                 self.extras.push(extra);
             }

@@ -90,13 +90,23 @@ impl Places {
         }
         let caller = self.paths[parent as usize];
         let stage = site.source.stage.or(caller.stage);
-        let mut ancestors = std::iter::successors(Some(parent), |&id| Some(self.paths[id as usize].parent)).take_while(|&id| id > CUT_OFF);
-        let folds_into = ancestors.find(|&id| (self.paths[id as usize].function, self.paths[id as usize].stage) == (function, stage));
+        let mut ancestors = std::iter::successors(Some(parent), |&id| Some(self.paths[id as usize].parent))
+            .take_while(|&id| id > CUT_OFF);
+        let folds_into = ancestors
+            .find(|&id| (self.paths[id as usize].function, self.paths[id as usize].stage) == (function, stage));
         if caller.depth >= MAX_DEPTH && folds_into.is_none() {
             return self.step(CUT_OFF, site, function);
         }
         self.charge.add(ENTRY_BYTES);
-        self.paths.push(Path { parent, site: Some(site), function, stage, folds_into, depth: caller.depth + 1, ..Path::default() });
+        self.paths.push(Path {
+            parent,
+            site: Some(site),
+            function,
+            stage,
+            folds_into,
+            depth: caller.depth + 1,
+            ..Path::default()
+        });
         let id = self.paths.len() as u32 - 1;
         self.path_ids.insert((parent, site.id()), id);
         id

@@ -19,9 +19,7 @@ pub struct Reading {
     pub(super) detailed: bool,
     pub(super) dims: Option<Dims>,
     pub(crate) shown: Pairs,
-    /// What is known of the parts, by index. A part is added only if it brings news.
-    pub(super) known: [Option<(How, u8)>; MAX_PARTS],
-    pub(super) news: Vec<(usize, Part)>,
+    pub(super) described: Box<Described>,
     /// The call has no input at all, though its function can have.
     pub(crate) blank: bool,
 }
@@ -50,20 +48,7 @@ impl Reading {
         self.work += digest.work;
         self.weak |= !digest.how.is_proof();
         if self.detailed {
-            self.describe(index, argument, field, digest.how, digest.work);
-        }
-    }
-
-    #[inline(never)]
-    fn describe(&mut self, index: usize, argument: &str, field: Option<&str>, how: How, work: usize) {
-        let index = index.min(MAX_PARTS - 1);
-        let magnitude = work.checked_ilog2().unwrap_or(0) as u8;
-        let known = self.known[index];
-        let now = known.map_or((how, magnitude), |known| (known.0.max(how), known.1.max(magnitude)));
-        if known != Some(now) {
-            self.known[index] = Some(now);
-            let part = Part { argument: argument.to_owned(), field: field.map(str::to_owned), how, work: work as u64 };
-            self.news.push((index, part));
+            self.described.note(index, argument, field, digest.how, digest.work);
         }
     }
 
@@ -103,8 +88,29 @@ impl Reading {
     }
 
     #[inline(always)]
-    pub(super) fn reset(&mut self, fuel: usize, detailed: bool) {
-        (self.count, self.work, self.fuel) = (0, 0, fuel);
-        (self.weak, self.blank, self.detailed) = (false, false, detailed);
+    pub(super) fn start(&mut self) {
+        (self.count, self.work, self.weak, self.blank) = (0, 0, false, false);
+    }
+}
+
+/// What is known of a function's parts, by index, and what this call has added to that.
+#[derive(Clone, Default)]
+pub(super) struct Described {
+    pub known: [Option<(How, u8)>; MAX_PARTS],
+    pub news: Vec<(usize, Part)>,
+}
+
+impl Described {
+    #[inline(never)]
+    fn note(&mut self, index: usize, argument: &str, field: Option<&str>, how: How, work: usize) {
+        let index = index.min(MAX_PARTS - 1);
+        let magnitude = work.checked_ilog2().unwrap_or(0) as u8;
+        let known = self.known[index];
+        let now = known.map_or((how, magnitude), |known| (known.0.max(how), known.1.max(magnitude)));
+        if known != Some(now) {
+            self.known[index] = Some(now);
+            let part = Part { argument: argument.to_owned(), field: field.map(str::to_owned), how, work: work as u64 };
+            self.news.push((index, part));
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::budget::{self, Charge, Need};
 use super::frame::{Extra, Flags, Frame, Position, Run};
-use super::lane::{Lane, Stats, Tally};
+use super::lane::{Lane, Stats, Tally, TallyRef};
 use super::pace::{Cadence, HashCost, Random};
 use super::park::Parked;
 use super::places::places;
@@ -10,7 +10,7 @@ use super::reading::{MAX_PARTS, Reading};
 use super::table::{Table, spread};
 use super::{Collector, Function, Purpose};
 use crate::clock::{self, Ticks};
-use crate::recording::{How, Origin};
+use crate::recording::{Class, How, Origin};
 use crate::site::{MAX_NAMES, Site};
 use std::panic::Location;
 use std::sync::Arc;
@@ -32,6 +32,10 @@ pub(crate) struct Recorder {
     pub(super) extras: Vec<Extra>,
     pub(super) runs: Vec<Run>,
     pub(super) serial: u64,
+    /// How many calls the time of the call that is starting will stand for.
+    pub(super) weight: u32,
+    /// By site: the tally that its last call had, which is as a rule the next one's too.
+    pub(super) recent: [TallyRef; RECENT],
     /// The time that the toolkit itself has taken on this thread.
     pub(super) stolen: Ticks,
     /// When the toolkit began some slow work for the call that is starting.
@@ -50,22 +54,15 @@ pub(crate) struct Recorder {
     counts_charge: Charge<{ Need::COUNTS }>,
 }
 
-/// The calls of one site from one place.
+pub(super) const RECENT: usize = 256;
+
+/// The private side of a [`Tally`].
 pub(super) struct Node {
-    pub tally: Arc<Tally>,
+    pub tally: TallyRef,
     pub site: &'static Site,
     pub place: u32,
     pub stage: Option<&'static str>,
-    pub function: u32,
-    /// The place inside a first call, a repeat and a lookalike; 0 until it is needed.
-    pub inside: [u32; 3],
-    /// The flags of a call that gets no special attention.
-    pub usual: Flags,
     pub cadence: Cadence,
-    /// Where its latest run is in the recorder's stack of them.
-    pub run: u32,
-    /// Runs of it have been open at the same time, so `run` is not the only place to look.
-    pub runs_overlap: bool,
     pub last_parts: Box<[u64]>,
     pub announces: bool,
 }
@@ -76,8 +73,6 @@ pub(super) struct Local {
     pub shared: Arc<Function>,
     /// The inputs that this thread has seen repeated: see `repeats`.
     pub warm: Table<{ Need::WARM }>,
-    /// An input is tracked if it has none of these bits.
-    pub untracked: u64,
     pub candidates: Box<[u64]>,
     pub candidates_charge: Charge<{ Need::COUNTS }>,
     /// Whether its repeats, and its lookalikes, can still turn out to be the cause of others.
@@ -101,28 +96,50 @@ const NODE_BYTES: usize = size_of::<Node>() * 3 / 2 + size_of::<Tally>() + 96;
 const FUNCTION_BYTES: usize = size_of::<Local>() * 3 / 2 + size_of::<Stats>() + size_of::<Function>() + 256;
 
 #[inline(always)]
-pub(super) fn node_key(place: u32, site: &Site) -> u64 {
-    spread(u64::from(place) << 20 ^ u64::from(site.id()) ^ u64::from(site.id() >> 20) << 52)
+pub(super) fn address(place: u32, site: &Site) -> u64 {
+    u64::from(place) << 32 | u64::from(site.id())
+}
+
+fn node_key(place: u32, site: &Site) -> u64 {
+    spread(address(place, site))
 }
 
 impl Recorder {
+    /// No generation has this number.
+    pub const NEVER_VALID: u64 = u64::MAX - 1;
+
     pub(super) fn new(collector: Arc<Collector>, lane: Arc<Lane>) -> Self {
         // Each recorder has a range of serials to itself: a week's worth at full speed.
         static RANGES: AtomicU64 = AtomicU64::new(0);
         let serial = RANGES.fetch_add(1, Relaxed) << 46;
+        let none = lane.add(Tally { address: u64::MAX, ..Tally::default() });
+        let top_level = Frame {
+            serial: 0,
+            key: 0,
+            start: 0,
+            stolen: 0,
+            position: Position::default(),
+            tally: none,
+            runs: 0,
+            expected: Default::default(),
+            flags: Flags::MARKER,
+            weight: 0,
+        };
         let mut counts_charge = Charge::default();
         counts_charge.add(size_of::<Self>() + 1024);
         Self {
             collector,
-            valid_for: 0,
+            valid_for: Self::NEVER_VALID,
             transient: false,
             reading: Reading::default(),
             lane,
             thread: 0,
-            frames: vec![Frame { flags: Flags::MARKER, ..Frame::default() }],
+            frames: vec![top_level],
             extras: Vec::new(),
             runs: Vec::new(),
             serial,
+            weight: 0,
+            recent: [none; RECENT],
             stolen: 0,
             paused: None,
             random: Random::new(),
@@ -140,7 +157,7 @@ impl Recorder {
 
     /// The last thread's top-level calls are no loop with this one's.
     pub(super) fn serve_thread(&mut self, number: u64) {
-        (self.thread, self.valid_for, self.transient) = (number, 0, false);
+        (self.thread, self.valid_for, self.transient) = (number, Self::NEVER_VALID, false);
         self.runs.clear();
     }
 
@@ -178,7 +195,13 @@ impl Recorder {
     }
 
     #[inline]
-    pub fn site_named(&mut self, origin: Origin, name: &str, stage: Option<&str>, at: &'static Location) -> &'static Site {
+    pub fn site_named(
+        &mut self,
+        origin: Origin,
+        name: &str,
+        stage: Option<&str>,
+        at: &'static Location,
+    ) -> &'static Site {
         let seed = stage.map_or(0, |stage| xxh3_64(stage.as_bytes())) ^ origin as u64;
         let key = xxh3_64_with_seed(name.as_bytes(), seed) | 1;
         if let Some(index) = self.name_index.get(key) {
@@ -194,13 +217,14 @@ impl Recorder {
         })
     }
 
-    /// The node for a call of `site` from `place`, unless memory has run out.
+    /// The tally for a call of `site` from `place`, unless memory has run out.
     #[inline(always)]
-    pub(super) fn node(&mut self, place: u32, site: &'static Site) -> Option<usize> {
-        match self.node_index.get(node_key(place, site)) {
-            Some(index) => Some(index.get() as usize),
-            None => self.find_room_for_node(place, site),
-        }
+    pub(super) fn tally(&mut self, place: u32, site: &'static Site) -> Option<TallyRef> {
+        let index = match self.node_index.get(node_key(place, site)) {
+            Some(index) => index.get() as usize,
+            None => self.find_room_for_node(place, site)?,
+        };
+        Some(self.nodes[index].tally)
     }
 
     #[cold]
@@ -214,20 +238,24 @@ impl Recorder {
             }
             let cut_off = places().cut_off(place);
             let known = recorder.node_index.get(node_key(cut_off, site)).map(|index| index.get() as usize);
-            let node = known.or_else(|| recorder.counts_charge.try_add(NODE_BYTES).then(|| recorder.add_node(cut_off, site)))?;
+            let node = known
+                .or_else(|| recorder.counts_charge.try_add(NODE_BYTES).then(|| recorder.add_node(cut_off, site)))?;
             // While there is memory for it, the next such call is spared this detour.
-            if recorder.node_index.get(node_key(place, site)).is_none() && (!recorder.node_index.is_full() || budget::allows(Need::COUNTS, recorder.node_index.len() * 64)) {
+            if recorder.node_index.get(node_key(place, site)).is_none()
+                && (!recorder.node_index.is_full() || budget::allows(Need::COUNTS, recorder.node_index.len() * 64))
+            {
                 recorder.node_index.insert(node_key(place, site), node as u64, None);
             }
             Some(node)
         })
     }
 
-    /// The node of a call that began elsewhere, and so has to have one.
-    pub(super) fn node_at_any_cost(&mut self, place: u32, site: &'static Site) -> usize {
-        self.node(place, site).unwrap_or_else(|| {
+    /// The tally of a call that began elsewhere, and so has to have one.
+    pub(super) fn tally_at_any_cost(&mut self, place: u32, site: &'static Site) -> TallyRef {
+        self.tally(place, site).unwrap_or_else(|| {
             self.counts_charge.add(NODE_BYTES);
-            self.add_node(place, site)
+            let index = self.add_node(place, site);
+            self.nodes[index].tally
         })
     }
 
@@ -240,19 +268,24 @@ impl Recorder {
             let path = places.step(caller.path, site, function_id);
             (caller, path, places.paths[path as usize].stage, places.inside(caller, path, None))
         };
-        let tally = Arc::new(Tally { path, caller, first_at: self.collector.elapsed(), ..Tally::default() });
-        self.lane.tallies.lock().push(tally.clone());
+        let (stats, first_at) = (self.functions[function].stats.clone(), self.collector.elapsed());
+        let tally = self.lane.add(Tally {
+            address: address(place, site),
+            stats,
+            path,
+            caller,
+            first_at,
+            node: self.nodes.len(),
+            function,
+            ..Tally::default()
+        });
+        tally.inside[0].set(inside.into());
         self.nodes.push(Node {
             tally,
             site,
             place,
             stage,
-            function,
-            inside: [inside, 0, 0],
-            usual: Flags::COMPARED.when(site.source.has_input) | Flags::SCOPE.when(site.source.scope),
             cadence: Cadence::default(),
-            run: u32::MAX,
-            runs_overlap: false,
             last_parts: Box::default(),
             announces: self.logs(),
         });
@@ -260,10 +293,10 @@ impl Recorder {
         self.nodes.len() - 1
     }
 
-    fn local(&mut self, function_id: u32, site: &'static Site) -> u32 {
+    fn local(&mut self, function_id: u32, site: &'static Site) -> usize {
         let key = spread(function_id.into());
         if let Some(index) = self.function_index.get(key) {
-            return index.get() as u32;
+            return index.get() as usize;
         }
         self.counts_charge.add(FUNCTION_BYTES);
         let (shared, stats) = (self.collector.function(site), Arc::<Stats>::default());
@@ -273,7 +306,6 @@ impl Recorder {
             stats,
             shared,
             warm: Table::default(),
-            untracked: 0,
             candidates: Box::default(),
             candidates_charge: Charge::default(),
             may_cause: [site.source.accept.is_none(); 2],
@@ -288,28 +320,38 @@ impl Recorder {
             cadence: Cadence::default(),
             trial: (0, 0),
         });
-        self.functions.len() as u32 - 1
+        self.functions.len() - 1
+    }
+
+    /// From now on, a function's repeats or lookalikes are not taken to explain those inside them.
+    pub(super) fn rule_out_as_cause(&mut self, function: usize, class: Class) {
+        if std::mem::take(&mut self.functions[function].may_cause[class as usize]) {
+            self.nodes
+                .iter()
+                .filter(|node| node.tally.function == function)
+                .for_each(|node| node.tally.inside[class as usize + 1].set(0));
+        }
     }
 
     /// Readies `reading` to describe the parts of a function, beside fingerprinting them.
     pub(super) fn read_in_detail(&mut self, function: usize) {
         let local = &self.functions[function];
-        self.reading.reset(local.fuel, true);
-        self.reading.known = [None; MAX_PARTS];
-        self.reading.known[..local.known_parts.len()].copy_from_slice(&local.known_parts);
+        (self.reading.fuel, self.reading.detailed) = (local.fuel, true);
+        self.reading.described.known = [None; MAX_PARTS];
+        self.reading.described.known[..local.known_parts.len()].copy_from_slice(&local.known_parts);
         self.reading.dims = None;
         self.reading.shown.clear();
     }
 
     /// Publishes what the last detailed reading found out about a function's parts.
     pub(super) fn note_parts(&mut self, function: usize) {
-        if self.reading.news.is_empty() {
+        if self.reading.described.news.is_empty() {
             return;
         }
         let local = &mut self.functions[function];
-        local.known_parts = self.reading.known.iter().copied().take_while(Option::is_some).collect();
+        local.known_parts = self.reading.described.known.iter().copied().take_while(Option::is_some).collect();
         let parts = &mut local.shared.notes.lock().parts;
-        for (index, part) in self.reading.news.drain(..) {
+        for (index, part) in self.reading.described.news.drain(..) {
             match parts.get_mut(index) {
                 Some(known) => (known.how, known.work) = (known.how.max(part.how), known.work.max(part.work)),
                 None => parts.push(part),

@@ -5,8 +5,10 @@
 
 use super::frame::{Flags, Frame};
 use super::inputs::{Arrival, Inputs, Outcome, Seen};
+use super::lane::TallyRef;
 use super::recorder::{Local, Recorder};
 use super::{Collector, Function};
+use crate::recording::Class;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// A warm entry is its calls, above two marks, above the outcome to expect.
@@ -33,34 +35,58 @@ const CANDIDATES: usize = 2048;
 const LEAD: u64 = 7;
 const LEAD_TO_WIN: u64 = 4;
 
+/// What is known of a call's input as it starts.
+#[derive(Clone, Copy)]
+pub(super) struct Input {
+    pub key: u64,
+    pub expected: Outcome,
+    pub flags: Flags,
+}
+
 #[inline(always)]
 fn repeat_flag(flags: Flags) -> Flags {
     if flags.any(Flags::WEAK) { Flags::LOOKALIKE } else { Flags::REPEAT }
 }
 
 impl Recorder {
+    /// Counts the call as a repeat if its input is warm, and says whether it is.
     #[inline(always)]
-    pub(super) fn classify(&mut self, frame: &mut Frame) {
-        let function = frame.function as usize;
-        if self.functions[function].untracked != 0 && self.random.below(SIFT_ONE_IN) == 0 && self.sift(function, frame.key, frame.flags, frame.position.scope) {
-            return frame.flags = self.ask_shared(function, frame.key, frame.flags, frame.position.scope);
+    pub(super) fn is_warm(&self, tally: TallyRef, input: &mut Input) -> bool {
+        tally.stats.untracked.get() == 0 && self.look_up(tally, input).is_some()
+    }
+
+    /// Returns the input's warm entry.
+    #[inline(always)]
+    fn look_up(&self, tally: TallyRef, input: &mut Input) -> Option<u64> {
+        // SAFETY: `self` has the table of which this is the view, and is borrowed meanwhile.
+        let warm = unsafe { tally.stats.warm.get_as_writer(input.key) }?;
+        let entry = warm.get();
+        warm.set(entry.wrapping_add(Warm::CALL));
+        input.expected = Outcome((entry & (Warm::SAMPLE - 1)) as u32);
+        input.flags |= repeat_flag(input.flags);
+        Some(entry)
+    }
+
+    /// Classifies a call for which [`Recorder::is_warm`] was not enough.
+    #[inline(always)]
+    pub(super) fn classify(&mut self, tally: TallyRef, mut input: Input) -> Input {
+        let untracked = tally.stats.untracked.get();
+        if untracked != 0 && !(self.random.below(SIFT_ONE_IN) == 0 && self.sift(tally.function, input.key, input.flags))
+        {
+            if let Some(entry) = self.look_up(tally, &mut input) {
+                return Input { flags: input.flags | Flags::SAMPLE.when(entry & Warm::SAMPLE != 0), ..input };
+            }
+            if input.key & untracked != 0 {
+                return Input { flags: input.flags.without(Flags::COMPARED) | Flags::UNSEEN, ..input };
+            }
         }
-        let local = &self.functions[function];
-        if let Some(warm) = local.warm.get(frame.key) {
-            let entry = warm.get();
-            warm.set(entry.wrapping_add(Warm::CALL));
-            frame.expected = Outcome((entry & (Warm::SAMPLE - 1)) as u32);
-            frame.flags |= repeat_flag(frame.flags) | Flags::SAMPLE.when(entry & Warm::SAMPLE != 0);
-        } else if frame.key & local.untracked != 0 {
-            frame.flags = frame.flags.without(Flags::COMPARED) | Flags::UNSEEN;
-        } else {
-            frame.flags = self.ask_shared(function, frame.key, frame.flags, frame.position.scope);
-        }
+        Input { flags: self.ask_shared(tally.function, input.key, input.flags), ..input }
     }
 
     /// Tries a call's input as a hot one, by majority vote in its slot, and says whether it won.
     #[inline(never)]
-    fn sift(&mut self, function: usize, key: u64, flags: Flags, scope: u32) -> bool {
+    fn sift(&mut self, function: usize, key: u64, flags: Flags) -> bool {
+        let scope = self.position().scope;
         let local = &mut self.functions[function];
         if local.candidates.is_empty() {
             if !local.candidates_charge.try_add(CANDIDATES * 8) {
@@ -84,7 +110,8 @@ impl Recorder {
 
     /// Returns the call's new flags.
     #[inline(never)]
-    fn ask_shared(&mut self, function: usize, key: u64, flags: Flags, scope: u32) -> Flags {
+    fn ask_shared(&mut self, function: usize, key: u64, flags: Flags) -> Flags {
+        let scope = self.position().scope;
         // Such calls are the few and, being first calls, often the slow: each is timed.
         self.pause();
         let local = &mut self.functions[function];
@@ -96,7 +123,7 @@ impl Recorder {
                 self.collector.make_room(&shared);
                 inputs = shared.inputs.lock();
             }
-            if local.untracked != inputs.untracked {
+            if local.stats.untracked.get() != inputs.untracked {
                 local.start_over(&mut inputs);
             }
             inputs.arrive(key, flags.any(Flags::WEAK), scope)
@@ -104,7 +131,9 @@ impl Recorder {
         let flags = match arrival {
             Arrival::New => flags | Flags::COLD,
             Arrival::Retry => flags | Flags::COLD | Flags::RETRY,
-            Arrival::Repeat { hot } => flags | Flags::COLD | repeat_flag(flags) | Flags::SAMPLE.when(!hot && local.untracked != 0),
+            Arrival::Repeat { hot } => {
+                flags | Flags::COLD | repeat_flag(flags) | Flags::SAMPLE.when(!hot && local.stats.untracked.get() != 0)
+            }
             Arrival::Untracked => flags.without(Flags::COMPARED) | Flags::UNSEEN,
         };
         flags | Flags::TIMED | Flags::ALONE
@@ -112,7 +141,7 @@ impl Recorder {
 
     /// Tells the tables how a compared call ended, and returns its flags as they should have been.
     pub(super) fn settle(&mut self, frame: &Frame, outcome: Outcome) -> Flags {
-        let local = &mut self.functions[frame.function as usize];
+        let local = &mut self.functions[frame.tally.function];
         let (weak, is_hit) = (frame.flags.any(Flags::WEAK), frame.flags.any(Flags::CACHE_HIT));
         let alike = Flags::REPEAT | Flags::LOOKALIKE;
         let mut flags = frame.flags.without(alike.when(is_hit));
@@ -123,7 +152,7 @@ impl Recorder {
             if settled.was_retry {
                 flags = flags.without(alike) | Flags::RETRY;
             }
-            if let Some(seen) = settled.warm.filter(|_| local.untracked == inputs.untracked) {
+            if let Some(seen) = settled.warm.filter(|_| local.stats.untracked.get() == inputs.untracked) {
                 if local.warm.is_full() && local.warm.len() >= 1024 && inputs.has_scopes() {
                     local.start_over(&mut inputs);
                 }
@@ -140,8 +169,8 @@ impl Recorder {
         };
         let class = usize::from(weak);
         if differs && !std::mem::replace(&mut local.differs[class], true) {
-            local.may_cause[class] = false;
             local.shared.inputs.lock().results_differ[class] = true;
+            self.rule_out_as_cause(frame.tally.function, if weak { Class::Lookalike } else { Class::Repeat });
         }
         flags
     }
@@ -150,8 +179,9 @@ impl Recorder {
 impl Local {
     /// Hands the warm counts to the shared table and takes up its present sample.
     fn start_over(&mut self, inputs: &mut Inputs) {
-        self.warm.drain(&self.stats.warm, |key, entry| inputs.add_calls(key, Warm(entry).calls(), Warm(entry).is_weak()));
-        self.untracked = inputs.untracked;
+        self.warm
+            .drain(&self.stats.warm, |key, entry| inputs.add_calls(key, Warm(entry).calls(), Warm(entry).is_weak()));
+        self.stats.untracked.set(inputs.untracked);
         for (key, seen) in inputs.hot.iter().filter_map(|key| inputs.seen.get_key_value(key)) {
             if seen.outcome.0 >= Outcome::UNCOMPARED.0 {
                 self.keep_warm(*key, *seen);
@@ -160,7 +190,8 @@ impl Local {
     }
 
     fn keep_warm(&mut self, key: u64, seen: Seen) {
-        let marks = if self.untracked != 0 && !seen.hot { Warm::SAMPLE } else { 0 } | if seen.weak { Warm::WEAK } else { 0 };
+        let marks = if self.stats.untracked.get() != 0 && !seen.hot { Warm::SAMPLE } else { 0 }
+            | if seen.weak { Warm::WEAK } else { 0 };
         let entry = marks | u64::from(seen.outcome.0);
         match self.warm.get(key) {
             Some(known) => known.set(known.get() & !(Warm::CALL - 1) | entry),
@@ -181,7 +212,11 @@ impl Collector {
         }
         let largest = self.functions.lock().values().max_by_key(|other| other.input_bytes.load(Relaxed)).cloned();
         let own_bytes = function.input_bytes.load(Relaxed);
-        largest.as_deref().filter(|largest| largest.input_bytes.load(Relaxed) > own_bytes).unwrap_or(function).change_inputs(Inputs::halve);
+        largest
+            .as_deref()
+            .filter(|largest| largest.input_bytes.load(Relaxed) > own_bytes)
+            .unwrap_or(function)
+            .change_inputs(Inputs::halve);
     }
 }
 

@@ -33,11 +33,17 @@ impl Collector {
             path_index: HashMap::new(),
             recording: Recording { format_version: FORMAT_VERSION, ..Recording::default() },
         };
-        builder.recording.functions = functions.iter().map(|(id, function)| read_function(function, stats.get(id).map_or(&[], Vec::as_slice))).collect();
+        builder.recording.functions = functions
+            .iter()
+            .map(|(id, function)| read_function(function, stats.get(id).map_or(&[], Vec::as_slice)))
+            .collect();
         builder.add_tallies(&tallies, self.elapsed());
         let mut recording = builder.recording;
         recording.run = Run {
-            program: std::env::args_os().next().and_then(|path| Some(std::path::Path::new(&path).file_name()?.to_string_lossy().into_owned())).unwrap_or_default(),
+            program: std::env::args_os()
+                .next()
+                .and_then(|path| Some(std::path::Path::new(&path).file_name()?.to_string_lossy().into_owned()))
+                .unwrap_or_default(),
             started_at: self.started_at.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64,
             elapsed: self.elapsed(),
             processes: 1,
@@ -48,12 +54,29 @@ impl Collector {
         let (checkpoints, count) = self.checkpoints.lock().clone();
         recording.checkpoints = checkpoints;
         let limits = [
-            (count > MAX_CHECKPOINTS as u64, "checkpoints", format!("Only the first {MAX_CHECKPOINTS} of {count} checkpoints are kept.")),
-            (functions.values().any(|function| function.site.is_overflow()), "names", format!("Run-time names after the first {} share the row `(other names)`.", crate::site::MAX_NAMES)),
-            (functions.values().any(|function| function.notes.lock().first_calls_cut), "all_calls", "Memory for `all_calls` ran out, so it holds fewer calls of some functions.".to_owned()),
-            (crate::switch::has_forked(), "fork", "The program forked. Nothing that its children did is recorded.".to_owned()),
+            (
+                count > MAX_CHECKPOINTS as u64,
+                "checkpoints",
+                format!("Only the first {MAX_CHECKPOINTS} of {count} checkpoints are kept."),
+            ),
+            (
+                functions.values().any(|function| function.site.is_overflow()),
+                "names",
+                format!("Run-time names after the first {} share the row `(other names)`.", crate::site::MAX_NAMES),
+            ),
+            (
+                functions.values().any(|function| function.notes.lock().first_calls_cut),
+                "all_calls",
+                "Memory for `all_calls` ran out, so it holds fewer calls of some functions.".to_owned(),
+            ),
+            (
+                crate::switch::has_forked(),
+                "fork",
+                "The program forked. Nothing that its children did is recorded.".to_owned(),
+            ),
         ];
-        recording.limits = limits.into_iter().filter(|limit| limit.0).map(|(_, kind, message)| Limit::new(kind, message)).collect();
+        recording.limits =
+            limits.into_iter().filter(|limit| limit.0).map(|(_, kind, message)| Limit::new(kind, message)).collect();
         recording
     }
 }
@@ -82,7 +105,8 @@ impl Builder {
         for (index, [calls, outer_calls, starts]) in parked {
             let path = &mut self.recording.paths[index];
             let positive = |word: u64| (word as i64).max(0) as u64;
-            let time = positive(now.wrapping_mul(outer_calls).wrapping_sub(starts)).min(positive(outer_calls).saturating_mul(elapsed));
+            let time = positive(now.wrapping_mul(outer_calls).wrapping_sub(starts))
+                .min(positive(outer_calls).saturating_mul(elapsed));
             path.time += time;
             path.outer_time += time;
             path.waited += time;
@@ -105,7 +129,15 @@ impl Builder {
         });
         let folds_into = known.folds_into.map(|id| self.path(id));
         let stage = known.stage.map(str::to_owned);
-        self.recording.paths.push(Path { parent, function, stage, folds_into, cut_off: parent.is_none() && known.parent != TOP, first_at: u64::MAX, ..Path::default() });
+        self.recording.paths.push(Path {
+            parent,
+            function,
+            stage,
+            folds_into,
+            cut_off: parent.is_none() && known.parent != TOP,
+            first_at: u64::MAX,
+            ..Path::default()
+        });
         self.path_index.insert(id, self.recording.paths.len() - 1);
         self.recording.paths.len() - 1
     }
@@ -117,15 +149,27 @@ impl Builder {
         // One thread cannot have spent more than the run in calls that do not overlap.
         let ceiling = if sampled && tally.concurrent.get() == 0 { elapsed } else { u64::MAX };
         let thrice = tally.runs.loops.get();
-        let chain = |class, ids: &[u32]| -> Vec<_> { ids.iter().filter_map(|id| Some((class, *self.function_index.get(id)?))).collect() };
-        let shares = CLASSES.into_iter().zip(&tally.shares).filter(|(_, share)| share.calls.get() > 0).map(|(class, share)| Share {
-            class,
-            inside: [chain(Class::Repeat, &tally.caller.repeats), chain(Class::Lookalike, &tally.caller.lookalikes)].concat(),
-            calls: share.calls.get(),
-            time: share.time.get().min(ceiling),
-            waited: share.waited.get(),
-        });
-        let variation = |(bit, &first): (usize, &u64)| match (tally.varied_in_runs.get() >> bit & 1, tally.varied_ever.get() >> bit & 1) {
+        let chain = |class, ids: &[u32]| -> Vec<_> {
+            ids.iter().filter_map(|id| Some((class, *self.function_index.get(id)?))).collect()
+        };
+        let shares =
+            CLASSES.into_iter().zip(&tally.shares).filter(|(_, share)| share.calls.get() > 0).map(|(class, share)| {
+                Share {
+                    class,
+                    inside: [
+                        chain(Class::Repeat, &tally.caller.repeats),
+                        chain(Class::Lookalike, &tally.caller.lookalikes),
+                    ]
+                    .concat(),
+                    calls: share.calls.get(),
+                    time: share.time.get().min(ceiling),
+                    waited: share.waited.get(),
+                }
+            });
+        let variation = |(bit, &first): (usize, &u64)| match (
+            tally.varied_in_runs.get() >> bit & 1,
+            tally.varied_ever.get() >> bit & 1,
+        ) {
             (1, _) => Variation::WithinRuns,
             (_, 1) => Variation::BetweenRuns,
             _ => Variation::Never(settings().disguise(first)),
@@ -141,9 +185,14 @@ impl Builder {
             runs: Runs {
                 longest: tally.runs.longest.get().max(1),
                 loops: thrice,
-                calls_in_loops: tally.runs.past_third.get() + 3 * thrice,
+                // A run's third call brings the two before it into the loop.
+                calls_in_loops: (tally.calls.get() + 2 * thrice).saturating_sub(tally.runs.first_or_second.get()),
             },
-            parts: tally.first_parts.get().map(|parts| parts.iter().enumerate().map(variation).collect()).unwrap_or_default(),
+            parts: tally
+                .first_parts
+                .get()
+                .map(|parts| parts.iter().enumerate().map(variation).collect())
+                .unwrap_or_default(),
             shares: shares.collect(),
             ..Path::default()
         }
@@ -156,11 +205,13 @@ fn read_function(function: &Function, lanes: &[Arc<Stats>]) -> recording::Functi
     inputs.skipped_calls = sum(&|stats| stats.skipped.get());
     [inputs.unseen_repeats, inputs.unseen_lookalikes] = [0, 1].map(|class| {
         // Calls that were skipped are taken to be like those compared since the skipping began.
-        let (late, late_repeats) = (sum(&|stats| stats.late_calls.get()), sum(&|stats| stats.late_repeats[class].get()));
+        let (late, late_repeats) =
+            (sum(&|stats| stats.late_calls.get()), sum(&|stats| stats.late_repeats[class].get()));
         let share = if late < 3 { 0.0 } else { late_repeats as f64 / late as f64 };
         if class == 0 && inputs.skipped_calls > 0 {
             let spread = (late_repeats + 1) as f64 / (late + 2) as f64;
-            inputs.variance += ((inputs.skipped_calls as f64).powi(2) * spread * (1.0 - spread) / (late + 1) as f64) as u64;
+            inputs.variance +=
+                ((inputs.skipped_calls as f64).powi(2) * spread * (1.0 - spread) / (late + 1) as f64) as u64;
         }
         sum(&|stats| stats.stood_for[class].get()) + (inputs.skipped_calls as f64 * share) as u64
     });

@@ -3,6 +3,7 @@
 use super::budget::{self, Charge};
 use crate::sync::{Locked, Word};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 #[derive(Default)]
 struct Slot {
@@ -24,7 +25,12 @@ pub(crate) struct Table<const NEED: usize> {
 
 /// The readers' side.
 #[derive(Default)]
-pub(crate) struct View(Locked<Option<Arc<[Slot]>>>);
+pub(crate) struct View {
+    /// The slots in `published`, or null, for the writer to reach without the lock.
+    first: AtomicPtr<Slot>,
+    len: AtomicUsize,
+    published: Locked<Option<Arc<[Slot]>>>,
+}
 
 /// Makes a key of a number that is not `u64::MAX`.
 #[inline]
@@ -50,24 +56,9 @@ impl<const NEED: usize> Table<NEED> {
         Self { slots: (0..size).map(|_| Slot::default()).collect(), len: 0, charge }
     }
 
-    /// The key's slot, or the free one where it would go.
-    #[inline(always)]
-    fn probe(&self, key: u64) -> (&Slot, bool) {
-        let mask = self.slots.len() - 1;
-        let mut index = (key >> 40) as usize;
-        loop {
-            let slot = &self.slots[index & mask];
-            match slot.key.get() {
-                found if found == key => return (slot, true),
-                0 => return (slot, false),
-                _ => index += 1,
-            }
-        }
-    }
-
     #[inline(always)]
     pub fn get(&self, key: u64) -> Option<&Word> {
-        let (slot, found) = self.probe(key);
+        let (slot, found) = probe(&self.slots, key);
         found.then_some(&slot.value)
     }
 
@@ -92,7 +83,7 @@ impl<const NEED: usize> Table<NEED> {
             let mut grown = Self::with_size((self.slots.len() * 2).max(FIRST_SIZE));
             entries(&self.slots).for_each(|(key, value)| grown.place(key, value));
             if let Some(view) = view {
-                *view.0.lock() = Some(grown.slots.clone());
+                view.publish(Some(grown.slots.clone()));
             }
             *self = grown;
         }
@@ -100,7 +91,7 @@ impl<const NEED: usize> Table<NEED> {
     }
 
     fn place(&mut self, key: u64, value: u64) {
-        let (slot, _) = self.probe(key);
+        let (slot, _) = probe(&self.slots, key);
         slot.value.set(value);
         slot.key.publish(key);
         self.len += 1;
@@ -119,9 +110,23 @@ impl<const NEED: usize> Table<NEED> {
     /// Empties the table into `each`.
     pub fn drain(&mut self, view: &View, mut each: impl FnMut(u64, u64)) {
         entries(&self.slots).for_each(|(key, value)| each(key, value));
-        *view.0.lock() = None;
+        view.publish(None);
         self.charge.set(0);
         *self = Self::default();
+    }
+}
+
+/// The key's slot, or the free one where it would go.
+#[inline(always)]
+fn probe(slots: &[Slot], key: u64) -> (&Slot, bool) {
+    let mut index = (key >> 40) as usize;
+    loop {
+        let slot = &slots[index & (slots.len() - 1)];
+        match slot.key.get() {
+            found if found == key => return (slot, true),
+            0 => return (slot, false),
+            _ => index += 1,
+        }
     }
 }
 
@@ -130,8 +135,28 @@ fn entries(slots: &[Slot]) -> impl Iterator<Item = (u64, u64)> {
 }
 
 impl View {
+    fn publish(&self, slots: Option<Arc<[Slot]>>) {
+        let mut published = self.published.lock();
+        self.first.store(slots.as_ref().map_or(std::ptr::null(), |slots| slots.as_ptr()).cast_mut(), Relaxed);
+        self.len.store(slots.as_ref().map_or(0, |slots| slots.len()), Relaxed);
+        *published = slots;
+    }
+
+    /// [`Table::get`], with one pointer fewer to follow.
+    ///
+    /// # Safety
+    ///
+    /// The caller has the table that publishes here, and does not change it while the result lives.
+    #[inline(always)]
+    pub unsafe fn get_as_writer(&self, key: u64) -> Option<&Word> {
+        let len = Some(self.len.load(Relaxed)).filter(|&len| len > 0)?;
+        // SAFETY: only the caller publishes, so these are the slots that `published` keeps alive.
+        let (slot, found) = probe(unsafe { std::slice::from_raw_parts(self.first.load(Relaxed), len) }, key);
+        found.then_some(&slot.value)
+    }
+
     pub fn for_each(&self, mut each: impl FnMut(u64, u64)) {
-        let slots = self.0.lock().clone();
+        let slots = self.published.lock().clone();
         entries(slots.as_deref().unwrap_or_default()).for_each(|(key, value)| each(key, value));
     }
 }

@@ -293,5 +293,12 @@ pub(crate) fn mix(mut word: u64) -> u64 {
     word ^ (word >> 32)
 }
 
+/// A quicker [`mix`], for the path that every call takes. It collides no more than by chance.
+#[inline(always)]
+pub(crate) fn fold(word: u64) -> u64 {
+    let product = u128::from(word ^ 0xa076_1d64_78bd_642f) * u128::from(word.rotate_left(32) ^ 0xe703_7ed1_a0b4_28db);
+    product as u64 ^ (product >> 64) as u64
+}
+
 #[cfg(all(test, not(loom)))]
 mod tests;

@@ -100,7 +100,15 @@ macro_rules! hashed {
         }
     )*};
 }
-hashed!(std::time::Instant, std::time::SystemTime, std::net::IpAddr, std::net::Ipv4Addr, std::net::Ipv6Addr, std::net::SocketAddr, std::any::TypeId);
+hashed!(
+    std::time::Instant,
+    std::time::SystemTime,
+    std::net::IpAddr,
+    std::net::Ipv4Addr,
+    std::net::Ipv6Addr,
+    std::net::SocketAddr,
+    std::any::TypeId
+);
 
 impl<T: ?Sized> Fingerprint for std::marker::PhantomData<T> {
     fn fingerprint(&self, _: &mut Fingerprinter) {}

@@ -150,7 +150,13 @@ impl<'a> ser::Serializer for Feed<'a> {
         self.wrapper(22, name, value)
     }
 
-    fn serialize_newtype_variant<T: Serialize + ?Sized>(self, _: Name, _: u32, variant: Name, value: &T) -> Result<(), Stop> {
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        _: Name,
+        _: u32,
+        variant: Name,
+        value: &T,
+    ) -> Result<(), Stop> {
         self.wrapper(23, variant, value)
     }
 
@@ -238,9 +244,12 @@ macro_rules! parts {
     )*};
 }
 parts!(
-    SerializeSeq::serialize_element(), SerializeTuple::serialize_element(),
-    SerializeTupleStruct::serialize_field(), SerializeTupleVariant::serialize_field(),
-    SerializeStruct::serialize_field(name), SerializeStructVariant::serialize_field(name)
+    SerializeSeq::serialize_element(),
+    SerializeTuple::serialize_element(),
+    SerializeTupleStruct::serialize_field(),
+    SerializeTupleVariant::serialize_field(),
+    SerializeStruct::serialize_field(name),
+    SerializeStructVariant::serialize_field(name)
 );
 
 impl ser::SerializeMap for Parts<'_> {

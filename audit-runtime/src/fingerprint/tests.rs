@@ -1,1 +1,91 @@
+use super::ladder::argument;
+use super::*;
+use std::collections::{HashMap, HashSet};
+use std::sync::Mutex;
 
+macro_rules! of {
+    ($value:expr) => {
+        argument(&$value).pick().digest(FULL_FUEL)
+    };
+}
+
+/// 16 records of 64 bytes, each with one small field: a hexadecimal digit of `fields`.
+fn records(fields: u64) -> [u8; 1024] {
+    std::array::from_fn(|at| if at % 64 == 0 { (fields >> (at / 16) & 15) as u8 } else { 0 })
+}
+
+#[test]
+fn structured_inputs_on_which_xxh3_collides_stay_apart() {
+    for (a, b) in [(0x1e6ddfbe5e3b8091, 0x79fcdf6a0a3bc3a2)].map(|(a, b)| (records(a), records(b))) {
+        assert!(a != b && xxh3_64(&a) == xxh3_64(&b));
+        assert_ne!(of!(a).value, of!(b).value);
+        assert_ne!(of!(a.to_vec()).value, of!(b.to_vec()).value);
+        assert_ne!(digest_bytes(&a, FULL_FUEL), digest_bytes(&b, FULL_FUEL));
+    }
+}
+
+#[test]
+fn boundaries_between_parts_count() {
+    assert_ne!(of!(("ab", "c")), of!(("a", "bc")));
+    assert_ne!(of!(vec![vec![1u8], vec![2, 3]]), of!(vec![vec![1u8, 2], vec![3]]));
+    assert_ne!(of!((Some(0u8), None::<u8>)), of!((None::<u8>, Some(0u8))));
+    assert_ne!(of!(0.0f64), of!(-0.0f64));
+}
+
+#[test]
+fn hash_maps_compare_in_any_order_also_through_serialize() {
+    #[derive(serde::Serialize)]
+    struct Prices(HashMap<u32, f64>, HashSet<u32>);
+    let prices =
+        |keys: Vec<u32>| Prices(keys.iter().map(|&key| (key, key.into())).collect(), keys.into_iter().collect());
+    let (a, b) = (prices((0..50).collect()), prices((0..50).rev().collect()));
+    assert_eq!((of!(a).value, of!(a).how), (of!(b).value, How::Serialize));
+    assert_eq!(of!(a.0).value, of!(b.0).value);
+    assert_ne!(of!(a).value, of!(prices((1..51).collect())).value);
+}
+
+#[test]
+fn what_cannot_be_read_is_weak_and_says_why() {
+    #[derive(serde::Serialize)]
+    struct Store(Vec<Mutex<u8>>);
+    #[derive(Hash)]
+    struct Link(Option<Box<Link>>);
+    #[derive(Debug)]
+    struct Printed;
+    struct Bare;
+    let store = Store(vec![Mutex::new(1)]);
+    assert_eq!(of!(store.0).how, How::Fingerprint);
+    let _held = store.0[0].lock().unwrap();
+    assert_eq!((of!(store).how, of!(store.0).how), (How::Locked, How::Locked));
+    let list = std::mem::ManuallyDrop::new((0..200_000).fold(Link(None), |tail, _| Link(Some(Box::new(tail)))));
+    assert_eq!(of!(*list).how, How::TooDeep);
+    assert_eq!([of!(Printed).how, of!(&Bare).how, of!(Bare).how], [How::Debug, How::Address, How::Unread]);
+    assert_eq!(vec![String::new(); 1000].digest(100).how, How::TooLarge);
+}
+
+#[test]
+fn a_panic_under_a_lock_does_not_poison_it() {
+    struct Explosive;
+    impl Fingerprint for Explosive {
+        fn fingerprint(&self, _: &mut Fingerprinter) {
+            panic!("not meant to be read");
+        }
+    }
+    let lock = Mutex::new(Explosive);
+    assert_eq!((of!(lock).how, lock.is_poisoned()), (How::Panicked, false));
+}
+
+#[cfg(feature = "ndarray")]
+#[test]
+fn arrays_compare_by_shape_and_content_and_not_by_layout() {
+    let array = ndarray16::Array2::from_shape_fn((40, 30), |(row, col)| (row * 30 + col) as f64);
+    let by_columns = array.t().as_standard_layout().into_owned().reversed_axes();
+    assert_eq!(of!(array).value, of!(by_columns).value);
+    assert_ne!(of!(array).value, of!(array.to_shape((30, 40)).unwrap()).value);
+}
+
+#[test]
+fn folding_keeps_counters_and_floats_apart() {
+    let inputs = (0..300_000u64).flat_map(|n| [n, (n + 1) << 40, (n as f64 + 0.1).to_bits()]).collect::<HashSet<_>>();
+    assert_eq!(inputs.iter().map(|&input| fold(input)).collect::<HashSet<_>>().len(), inputs.len());
+}

@@ -26,7 +26,8 @@ pub(crate) struct LocalTime {
 pub(crate) fn with_variable<T>(name: &CStr, read: impl FnOnce(&[u8]) -> T) -> T {
     // SAFETY: `getenv` gives null or a C string, which stays valid until the environment changes.
     // Changing that while another thread runs is what makes `std::env::set_var` unsafe.
-    let value = unsafe { Some(libc::getenv(name.as_ptr())).filter(|text| !text.is_null()).map(|text| CStr::from_ptr(text)) };
+    let value =
+        unsafe { Some(libc::getenv(name.as_ptr())).filter(|text| !text.is_null()).map(|text| CStr::from_ptr(text)) };
     read(value.map_or(&[], CStr::to_bytes))
 }
 

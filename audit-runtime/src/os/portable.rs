@@ -45,7 +45,14 @@ pub(crate) fn local_time(time: SystemTime) -> LocalTime {
             _ => 31,
         };
         if days < length {
-            return LocalTime { year, month, day: days + 1, hour: of_day / 3600, minute: of_day / 60 % 60, second: of_day % 60 };
+            return LocalTime {
+                year,
+                month,
+                day: days + 1,
+                hour: of_day / 3600,
+                minute: of_day / 60 % 60,
+                second: of_day % 60,
+            };
         }
         (days, year, month) = (days - length, year + month / 12, month % 12 + 1);
     }

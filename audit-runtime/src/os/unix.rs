@@ -121,7 +121,9 @@ pub fn write_to_file(file: &mut File, bytes: &[u8]) -> io::Result<()> {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
     // SAFETY: `limit` outlives the call.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    let is_too_large = |file: std::fs::Metadata| file.is_file() && u128::from(file.len()) + bytes.len() as u128 > u128::from(limit.rlim_cur);
+    let is_too_large = |file: std::fs::Metadata| {
+        file.is_file() && u128::from(file.len()) + bytes.len() as u128 > u128::from(limit.rlim_cur)
+    };
     if limit.rlim_cur != libc::RLIM_INFINITY && is_too_large(file.metadata()?) {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
@@ -147,7 +149,14 @@ pub(crate) fn local_time(time: SystemTime) -> LocalTime {
         libc::localtime_r(&seconds, &mut tm);
         tm
     };
-    LocalTime { year: tm.tm_year + 1900, month: tm.tm_mon + 1, day: tm.tm_mday, hour: tm.tm_hour, minute: tm.tm_min, second: tm.tm_sec }
+    LocalTime {
+        year: tm.tm_year + 1900,
+        month: tm.tm_mon + 1,
+        day: tm.tm_mday,
+        hour: tm.tm_hour,
+        minute: tm.tm_min,
+        second: tm.tm_sec,
+    }
 }
 
 /// The lowest address of this thread's stack.
