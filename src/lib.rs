@@ -53,6 +53,15 @@ pub fn capture<T>(work: impl FnOnce() -> T) -> (T, Report) {
 
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::output::print_summary;
+    pub use audit_macros::AuditedClone;
+
+    /// The folders of this crate and its three parts, from which `cargo audited` takes its copy.
+    pub const SOURCE_FOLDERS: [&str; 4] = [
+        env!("CARGO_MANIFEST_DIR"),
+        audit_macros::source_folder!(),
+        audit_runtime::SOURCE_FOLDER,
+        audit_report::SOURCE_FOLDER,
+    ];
+
     pub use audit_runtime::expansion::*;
 }

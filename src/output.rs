@@ -1,6 +1,6 @@
 //! Connects the runtime to the report: what is saved and printed, and where.
 
-use audit_report::render::console::{self, Layout};
+use audit_report::render::console;
 use audit_report::{Report, store};
 use audit_runtime::host::{self, Occasion};
 use audit_runtime::recording::{Call, Declaration, Recording};
@@ -55,18 +55,20 @@ pub fn set_output_dir(folder: impl AsRef<Path>) {
 /// the path that could not be written.
 pub fn save() -> io::Result<Option<PathBuf>> {
     let Some(recording) = host::process_recording() else { return Ok(None) };
-    host::muted(move || output().save(&recording, &Report::from(&recording)).map(Some))
+    host::muted(move || output().save(&recording, Some(&Report::from(&recording))).map(Some))
 }
 
 #[cfg_attr(feature = "off", expect(dead_code))]
 fn save_for(occasion: Occasion) {
     let Some(mut recording) = host::process_recording() else { return };
     recording.run.partial = occasion != Occasion::End;
-    let report = Report::from(&recording);
     let mut output = output();
-    let saved = output.save(&recording, &report);
-    if occasion != Occasion::Meanwhile && host::settings().handover_dir.is_none() {
-        print_summary(&report, saved.as_deref().ok());
+    // Under `cargo audited`, that makes the one report for all of the command's processes at the end.
+    let is_handed_over = host::settings().handover_dir.is_some() && occasion != Occasion::Meanwhile;
+    let report = (!is_handed_over).then(|| Report::from(&recording));
+    let saved = output.save(&recording, report.as_ref());
+    if let Some(report) = report.filter(|_| occasion != Occasion::Meanwhile) {
+        console::print(&report, saved.as_deref().ok());
     }
     // A folder that stays unwritable is named once meanwhile, and again at the end.
     if let Err(error) = saved
@@ -74,24 +76,6 @@ fn save_for(occasion: Occasion) {
     {
         host::warn(&error.to_string());
     }
-}
-
-/// Prints a report's summary to stderr, as the terminal allows, and to the log file.
-#[doc(hidden)]
-pub fn print_summary(report: &Report, path: Option<&Path>) {
-    let colour = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
-    let layout = Layout { width: host::terminal_width().unwrap_or(Layout::default().width), ..Layout::default() };
-    let here = std::env::current_dir().unwrap_or_default();
-    let path = path
-        .map(|path| {
-            format!(
-                "Report: {}\n",
-                audit_runtime::printable(&path.strip_prefix(here).unwrap_or(path).to_string_lossy())
-            )
-        })
-        .unwrap_or_default();
-    let [styled, plain] = [colour, false].map(|colour| console::render(report, &Layout { colour, ..layout }) + &path);
-    host::say(&styled, &plain);
 }
 
 #[cfg_attr(feature = "off", expect(dead_code))]
@@ -117,7 +101,7 @@ impl Output {
         folder.join(format!("{stem}.{extension}"))
     }
 
-    fn save(&mut self, recording: &Recording, report: &Report) -> io::Result<PathBuf> {
+    fn save(&mut self, recording: &Recording, report: Option<&Report>) -> io::Result<PathBuf> {
         let named = |path: &Path, error: io::Error| {
             io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
         };
@@ -126,13 +110,10 @@ impl Output {
             store::report_path(&folder),
             self.run_file(UNIX_EPOCH + Duration::from_millis(recording.run.started_at), "json"),
         );
-        // Under `cargo audited`, that makes the one report for all of the command's processes.
-        let has_own_report = host::settings().handover_dir.is_none() || self.chosen_folder.is_some();
-        let mut saved = Ok(());
-        if has_own_report {
-            store::create_folder(&folder).map_err(|error| named(&folder, error))?;
-            saved = store::save(&report_path, report).map_err(|error| named(&report_path, error));
-        }
+        store::create_folder(&folder).map_err(|error| named(&folder, error))?;
+        let saved = report
+            .map_or(Ok(()), |report| store::save(&report_path, report))
+            .map_err(|error| named(&report_path, error));
         self.write_calls();
         store::save(&recording_path, recording).map_err(|error| named(&recording_path, error)).and(saved)?;
         Ok(report_path)

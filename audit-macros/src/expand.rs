@@ -239,7 +239,7 @@ impl Expansion<'_> {
             (!has_input).then(|| quote!(has_input: false,)),
             options.scope.then(|| quote!(scope: true,)),
             (!options.show.is_empty()).then(|| quote!(shows: true,)),
-            options.unmarked.then(|| quote!(origin: #rt::Origin::Instrumented,)),
+            options.unmarked.then(|| quote!(origin: #rt::Origin::Instrumented, aborts: #rt::cfg!(panic = "abort"),)),
             options.uses.as_ref().map(|uses| quote!(uses: #uses,)),
         ];
         hygienic!({

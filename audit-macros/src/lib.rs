@@ -4,6 +4,7 @@
 
 mod block;
 mod body;
+mod clone;
 mod derive;
 mod expand;
 mod function;
@@ -71,4 +72,19 @@ fn attribute(options: Tokens, item: Tokens) -> syn::Result<Option<Tokens>> {
 #[proc_macro_derive(Fingerprint, attributes(fingerprint))]
 pub fn derive_fingerprint(item: TokenStream) -> TokenStream {
     syn::parse(item).and_then(derive::fingerprint).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// What `cargo audited` puts in place of `derive(Clone)`: the same, but audited.
+#[doc(hidden)]
+#[proc_macro_derive(AuditedClone, attributes(fingerprint))]
+pub fn derive_clone(item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(clone::expand).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// This crate's folder, from which `cargo audited` takes its copy when it is built.
+#[doc(hidden)]
+#[proc_macro]
+pub fn source_folder(_: TokenStream) -> TokenStream {
+    let folder = env!("CARGO_MANIFEST_DIR");
+    quote::quote!(#folder).into()
 }

@@ -4,10 +4,15 @@
 //! Analysis is a pure function of the recording: it reads no clock and no file.
 
 mod analysis;
+mod merge;
 pub mod render;
 mod report;
 pub mod store;
 mod units;
 
 pub use audit_runtime::recording::{Checkpoint, How, Limit, Recording, Run};
+pub use merge::Merger;
 pub use report::*;
+
+#[doc(hidden)]
+pub const SOURCE_FOLDER: &str = env!("CARGO_MANIFEST_DIR");

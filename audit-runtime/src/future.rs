@@ -105,6 +105,9 @@ pub fn defer<F: FnOnce(&mut Reading)>(site: &'static Site, read: F) -> Launch {
     let Some(mut held) = call::is_recorded(site).then(thread::recorder).flatten() else {
         return Launch(Flight::Unrecorded);
     };
+    if site.id() == 0 && site.is_left_out() {
+        return Launch(Flight::Unrecorded);
+    }
     let reading = held.read_ahead(site, read);
     Launch(Flight::Deferred(Box::new(Deferred { site, instance: call::instance::<F>(), reading })))
 }

@@ -26,7 +26,7 @@ mod thread;
 pub use context::{Attached, Context, context};
 pub use fingerprint::{Fingerprint, Fingerprinter};
 pub use marks::{Section, TrackedCall, cache_hit, cache_miss, track_call};
-pub use names::printable;
+pub use names::{matches, printable};
 pub use switch::{disable, enable, is_enabled, reset};
 
 use settings::settings;
@@ -62,5 +62,8 @@ pub mod expansion {
     pub use std::option::Option::{self, None, Some};
     pub use std::primitive::str;
     pub use std::result::Result::{Err, Ok};
-    pub use std::stringify;
+    pub use std::{cfg, stringify};
 }
+
+#[doc(hidden)]
+pub const SOURCE_FOLDER: &str = env!("CARGO_MANIFEST_DIR");

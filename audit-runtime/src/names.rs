@@ -37,6 +37,11 @@ fn without_generics(text: &str) -> String {
     nesting(text).filter(|&(.., inside)| !inside).map(|(_, c, _)| c).collect()
 }
 
+/// Whether `text` has `pattern` in it, where `*` stands for anything.
+pub fn matches(pattern: &str, text: &str) -> bool {
+    pattern.split('*').try_fold(text, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
+}
+
 /// Users' text with everything escaped that a terminal would act on.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

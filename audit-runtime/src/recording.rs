@@ -42,6 +42,7 @@ pub struct Run {
     /// The process was still running, or it aborted.
     pub partial: bool,
     /// Equal for two recordings when their fingerprints can be compared.
+    /// 0 for a merge of processes with different keys.
     pub key_id: u64,
 }
 
@@ -212,6 +213,8 @@ pub struct Inputs {
     pub distinct: u64,
     /// The most repeated ones.
     pub top: Vec<Input>,
+    /// Under a shared key: the inputs with the least fingerprints, by which processes are compared.
+    pub sample: Vec<SampledInput>,
     /// One input in this many was tracked, by the end. 0 and 1 mean all.
     pub one_in: u64,
     /// Calls that were not compared, to save hashing.
@@ -239,6 +242,22 @@ pub struct Input {
     pub calls: u64,
     /// The arguments that `show` names.
     pub shown: Option<String>,
+}
+
+/// The most inputs in [`Inputs::sample`]. If it has this many, there may have been more.
+pub const SAMPLE_SIZE: usize = 1024;
+
+/// An input that succeeded, outside any scope.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SampledInput {
+    /// Its keyed fingerprint.
+    pub fingerprint: u64,
+    /// A keyed fingerprint of its result, or 0 if that is unknown.
+    pub result: u64,
+    /// Its calls.
+    pub calls: u64,
+    /// The processes that had it, with this result.
+    pub processes: u64,
 }
 
 /// An input's size.

@@ -46,6 +46,11 @@ pub struct Settings {
     pub(crate) log_dir: Option<PathBuf>,
     pub(crate) time_every_call: bool,
     pub(crate) memory: usize,
+    /// Other processes may have the same key, so inputs are worth saving for a merge.
+    pub(crate) key_is_shared: bool,
+    /// The patterns of `cargo audited --only` and `--skip`.
+    only: Vec<String>,
+    skip: Vec<String>,
     key: SipHasher24,
 }
 
@@ -82,6 +87,7 @@ impl Settings {
             }
             number
         });
+        let patterns = |name| value(name).unwrap_or_default().to_string_lossy().lines().map(str::to_owned).collect();
         let secret = value("CORESET_DEBUG_KEY");
         let key_half = |half| match &secret {
             Some(secret) => SipHasher24::new_with_keys(half, 0).hash(secret.as_encoded_bytes()),
@@ -94,6 +100,9 @@ impl Settings {
             log_dir: folder("CORESET_DEBUG_LOG_DIR"),
             time_every_call,
             memory: megabytes.unwrap_or(DEFAULT_MEGABYTES).saturating_mul(1 << 20),
+            key_is_shared: secret.is_some(),
+            only: patterns("CORESET_DEBUG_ONLY"),
+            skip: patterns("CORESET_DEBUG_SKIP"),
             key: SipHasher24::new_with_keys(key_half(0), key_half(1)),
         }
     }
@@ -101,6 +110,15 @@ impl Settings {
     /// What may be written of a fingerprint: without the key, nobody can test a guess against it.
     pub(crate) fn disguise(&self, fingerprint: u64) -> u64 {
         self.key.hash(&fingerprint.to_le_bytes())
+    }
+
+    /// Whether `--only` and `--skip` leave out a function of this name in this file.
+    pub(crate) fn leaves_out(&self, name: &str, file: &str) -> bool {
+        let matches = |pattern: &String| {
+            let text = if pattern.contains('/') || pattern.ends_with(".rs") { file } else { name };
+            crate::names::matches(pattern, text)
+        };
+        self.skip.iter().any(matches) || !(self.only.is_empty() || self.only.iter().any(matches))
     }
 
     pub(crate) fn key_id(&self) -> u64 {

@@ -32,6 +32,8 @@ pub struct Source {
     pub has_input: bool,
     /// Uninstrumented dependencies, with commas between them.
     pub uses: &'static str,
+    /// Its crate has `panic = "abort"`, which a runtime that was built apart cannot know.
+    pub aborts: bool,
 }
 
 impl Source {
@@ -49,6 +51,7 @@ impl Source {
         mutates: Mutates::Nothing,
         has_input: true,
         uses: "",
+        aborts: false,
     };
 }
 
@@ -125,6 +128,14 @@ impl Site {
         self.aside.load(Relaxed)
     }
 
+    /// Whether the command line leaves this function out. If so, it is never asked again.
+    pub(crate) fn is_left_out(&self) -> bool {
+        let is_out = self.source.origin == Origin::Instrumented
+            && crate::settings().leaves_out(&self.declaration().plain_name(), self.source.file);
+        self.aside.fetch_or(is_out, Relaxed);
+        is_out
+    }
+
     /// Stops recording this function for a while.
     pub(crate) fn step_aside(&'static self) {
         if !self.aside.swap(true, Relaxed) {
@@ -154,7 +165,7 @@ impl Registry {
             let id = self.sites.len() as u32;
             site.function.store(function.unwrap_or(id), Relaxed);
             site.id.store(id, Relaxed);
-            crate::fingerprint::recheck_panic_hook();
+            crate::fingerprint::note_new_site(site.source.aborts);
         }
         site.function.load(Relaxed)
     }

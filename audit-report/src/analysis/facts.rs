@@ -98,6 +98,17 @@ impl<'a> Facts<'a> {
             .sum()
     }
 
+    /// First calls in one process with an input, and a result, that another had too.
+    pub fn repeats_between_processes(&self, function: usize) -> u64 {
+        let inputs = &self.function(function).inputs;
+        let seen: u64 = inputs.sample.iter().map(|input| input.processes.saturating_sub(1)).sum();
+        let covered = inputs
+            .sample
+            .get(audit_runtime::recording::SAMPLE_SIZE - 1)
+            .map_or(1.0, |last| last.fingerprint as f64 / u64::MAX as f64);
+        ((seen as f64 * inputs.one_in.max(1) as f64 / covered) as u64).min(inputs.distinct.saturating_sub(1))
+    }
+
     /// The time of a path's calls that are not inside another call of the function.
     pub fn outer_time(&self, path: usize) -> f64 {
         let is_recursive = self.path(path).folds_into.is_some();

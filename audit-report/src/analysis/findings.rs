@@ -140,9 +140,9 @@ fn suspected(facts: &Facts, waste: &Waste, suspects: &Found<Suspect>, unclaimed:
             let is_plausible = |&&(class, outer): &&(Class, usize)| {
                 class == Class::Lookalike && outer != *id && weights.get(&outer) == Some(&SUSPECT)
             };
-            match slice.share.inside.iter().find(is_plausible) {
+            match slice.inside.iter().find(is_plausible) {
                 Some(&(_, outer)) => cause = Some(outer),
-                None if waste.cause(slice.share).is_some() => {}
+                None if waste.cause(&slice).is_some() => {}
                 // The part of the path that is proven waste is no part of what is only suspected.
                 None => stakes.push((slice.path, slice.time.min(facts.path_time(slice.path) * unclaimed[slice.path]))),
             }

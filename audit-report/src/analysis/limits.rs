@@ -12,6 +12,12 @@ pub fn of(facts: &Facts) -> Vec<Limit> {
             Limit::new("partial", "The run had not ended, or it aborted. This is the last state that was saved."),
         );
     }
+    if facts.recording.run.processes > 1 && facts.recording.run.key_id == 0 {
+        limits.push(Limit::new(
+            "keys",
+            "These processes did not all share a CORESET_DEBUG_KEY, so repeats between them were not looked for.",
+        ));
+    }
     for (id, function) in facts.functions() {
         let (name, inputs) = (facts.name(id), &function.inputs);
         let mut add = |kind, message| limits.push(Limit { functions: vec![name.clone()], ..Limit::new(kind, message) });

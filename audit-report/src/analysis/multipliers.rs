@@ -5,7 +5,7 @@ use super::waste::{Slice, Waste, slices};
 use super::{Found, largest_first};
 use crate::report::{Accepted, Evidence, Input, Multiplier, Priority};
 use crate::units::{hex, ratio};
-use audit_runtime::recording::{Class, Function};
+use audit_runtime::recording::{Class, Function, SAMPLE_SIZE};
 
 pub fn find(facts: &Facts, waste: &Waste) -> Found<Multiplier> {
     let found = facts
@@ -32,7 +32,10 @@ fn describe(facts: &Facts, waste: &Waste, id: usize, function: &Function) -> Mul
         func_name: facts.name(id),
         location: facts.location(id),
         call_path: facts.call_path(id, |path| waste.own[path] + facts.path_time(path) * 1e-6),
-        evidence: if inputs.results_agree && !facts.works_by_effect(id) {
+        evidence: if (inputs.results_agree
+            || inputs.sample.iter().any(|input| input.processes > 1 && input.result != 0))
+            && !facts.works_by_effect(id)
+        {
             Evidence::Confirmed
         } else {
             Evidence::Likely
@@ -44,8 +47,9 @@ fn describe(facts: &Facts, waste: &Waste, id: usize, function: &Function) -> Mul
         },
         call_count: facts.calls(id),
         repeat_count,
-        distinct_inputs: inputs.distinct,
-        exact: inputs.one_in <= 1
+        distinct_inputs: inputs.distinct.saturating_sub(facts.repeats_between_processes(id)).max(1),
+        exact: (inputs.sample.len() < SAMPLE_SIZE || facts.repeats_between_processes(id) == 0)
+            && inputs.one_in <= 1
             && inputs.skipped_calls == 0
             && !function.stepped_aside
             && function.untraced_calls == 0,
@@ -69,20 +73,24 @@ fn describe(facts: &Facts, waste: &Waste, id: usize, function: &Function) -> Mul
 }
 
 fn repeat_count(facts: &Facts, function: usize) -> u64 {
-    facts.calls_of(function, Class::Repeat)
+    facts.repeats_between_processes(function)
+        + facts.calls_of(function, Class::Repeat)
         + facts.function(function).inputs.unseen_repeats.min(facts.calls_of(function, Class::Unseen))
 }
 
 /// The multiplier that explains most of a function's repeats, if others explain them all.
 fn cause(facts: &Facts, waste: &Waste, function: usize, slices: &[Slice]) -> Option<usize> {
-    let outermost = slices.iter().filter(|slice| !slice.share.inside.contains(&(Class::Repeat, function)));
+    let outermost = slices.iter().filter(|slice| !slice.inside.contains(&(Class::Repeat, function)));
     let explain = |slice: &Slice| {
         // Under a multiplier whose repeats are estimated, we cannot know which ones we were in.
-        let is_estimated =
-            |&id: &usize| id != function && waste.is_multiplier(id) && facts.function(id).inputs.unseen_repeats > 0;
+        let is_estimated = |&id: &usize| {
+            id != function
+                && waste.is_multiplier(id)
+                && facts.function(id).inputs.unseen_repeats + facts.repeats_between_processes(id) > 0
+        };
         let estimated = || facts.upwards(slice.path).map(|id| facts.path(id).function).filter(is_estimated).last();
         let is_covered = waste.own[slice.path] < slice.time * 0.1;
-        Some((waste.cause(slice.share).or_else(|| estimated().filter(|_| is_covered))?, slice.time))
+        Some((waste.cause(slice).or_else(|| estimated().filter(|_| is_covered))?, slice.time))
     };
     let causes: Vec<_> = outermost.map(explain).collect::<Option<_>>()?;
     largest_first(causes, |cause| cause.1).first().map(|cause| cause.0)

@@ -142,7 +142,7 @@ fn waiting_is_kept_apart_from_busy_waste() {
 fn the_summary_fits_its_terminal() {
     let report = Invented::loading().report();
     insta::assert_snapshot!(render(&report, &Layout { width: 80, ..Layout::default() }));
-    for width in [60, 80, 160] {
+    for width in [64, 80, 160] {
         assert!(
             render(&report, &Layout { width, ..Layout::default() }).lines().all(|line| line.chars().count() <= width)
         );

@@ -7,7 +7,9 @@ use audit_runtime::recording::{Class, Origin, Share};
 /// Repeats or lookalikes on one path, inside one set of enclosing ones.
 pub struct Slice<'a> {
     pub path: usize,
-    pub share: &'a Share,
+    pub inside: &'a [(Class, usize)],
+    /// These calls were not known to repeat when they ran, so nothing inside them knew either.
+    pub is_inferred: bool,
     pub time: f64,
     pub waited: f64,
 }
@@ -33,11 +35,25 @@ pub fn slices<'a>(facts: &Facts<'a>, function: usize, class: Class) -> Vec<Slice
                 };
             slices.push(Slice {
                 path,
-                share,
+                inside: &share.inside,
+                is_inferred: share.class != class,
                 time: seconds(share.time) * weight,
                 waited: seconds(share.waited) * weight,
             });
         }
+    }
+    let between = if class == Class::Repeat { facts.repeats_between_processes(function) } else { 0 };
+    let share = ratio(between as f64, inputs.distinct as f64).min(1.0);
+    for (id, path) in facts.paths_of(function).filter(|_| between > 0) {
+        // They were first calls in their own processes, so they are taken to be like all of those.
+        let first_calls = |all: f64, part: fn(&Share) -> u64| {
+            (all - path.shares.iter().map(|share| seconds(part(share))).sum::<f64>()).max(0.0)
+        };
+        let (time, waited) = (
+            first_calls(facts.outer_time(id), |share| share.time),
+            first_calls(seconds(path.waited), |share| share.waited),
+        );
+        slices.push(Slice { path: id, inside: &[], is_inferred: true, time: time * share, waited: waited * share });
     }
     // Estimates must not make it more than the function took.
     let is_estimate = facts.is_sampled(function) || unseen > 0;
@@ -59,7 +75,9 @@ pub struct Waste {
 impl Waste {
     pub fn new(facts: &Facts) -> Self {
         let is_multiplier = |id| {
-            !facts.is_accepted(id) && !facts.function(id).inputs.results_differ && facts.calls_of(id, Class::Repeat) > 0
+            !facts.is_accepted(id)
+                && !facts.function(id).inputs.results_differ
+                && facts.calls_of(id, Class::Repeat) + facts.repeats_between_processes(id) > 0
         };
         let paths = &facts.recording.paths;
         let mut waste = Self {
@@ -78,11 +96,11 @@ impl Waste {
         let mut unmarked = vec![0.0; paths.len()];
         let mut marked = vec![0.0; paths.len()];
         for slice in &all {
-            (if slice.share.class == Class::Unseen { &mut unmarked } else { &mut marked })[slice.path] += slice.time;
+            (if slice.is_inferred { &mut unmarked } else { &mut marked })[slice.path] += slice.time;
         }
         let clear_inside = |id: usize| 1.0 - ratio(unmarked[id], facts.path_time(id) - marked[id]).min(1.0);
         let mut external = 0.0;
-        for slice in all.iter().filter(|slice| waste.cause(slice.share).is_none()).collect::<Vec<_>>() {
+        for slice in all.iter().filter(|slice| waste.cause(slice).is_none()).collect::<Vec<_>>() {
             let clear: f64 = facts.upwards(slice.path).skip(1).map(clear_inside).product();
             waste.own[slice.path] += slice.time * clear;
             waste.waited += slice.waited * clear;
@@ -100,8 +118,8 @@ impl Waste {
     }
 
     /// The outermost multiplier inside whose repeats these calls lie.
-    pub fn cause(&self, share: &Share) -> Option<usize> {
-        share
+    pub fn cause(&self, slice: &Slice) -> Option<usize> {
+        slice
             .inside
             .iter()
             .find(|&&(class, function)| class == Class::Repeat && self.is_multiplier(function))

@@ -4,6 +4,7 @@ use super::page::{ADVICE, ALARM, BOLD, CAUTION, DIM, PLAIN, Page, length, tail};
 use super::tree;
 use crate::report::{Evidence, Finding, Kind, Report};
 use crate::units::{counted, duration, listed, percent, ratio, short};
+use audit_runtime::host;
 
 /// How much to show, and on what.
 #[derive(Clone, Debug)]
@@ -44,6 +45,23 @@ pub fn render(report: &Report, layout: &Layout) -> String {
     page.text
 }
 
+/// Prints a report's summary to stderr, as the terminal allows, and to the log file.
+pub fn print(report: &Report, path: Option<&std::path::Path>) {
+    let colour = anstream::AutoStream::choice(&std::io::stderr()) != anstream::ColorChoice::Never;
+    let layout = Layout { width: host::terminal_width().unwrap_or(Layout::default().width), ..Layout::default() };
+    let here = std::env::current_dir().unwrap_or_default();
+    let path = path
+        .map(|path| {
+            format!(
+                "Report: {}\n",
+                audit_runtime::printable(&path.strip_prefix(here).unwrap_or(path).to_string_lossy())
+            )
+        })
+        .unwrap_or_default();
+    let [styled, plain] = [colour, false].map(|colour| render(report, &Layout { colour, ..layout }) + &path);
+    host::say(&styled, &plain);
+}
+
 fn totals(page: &mut Page, report: &Report) {
     let summary = &report.summary;
     let calls = format!(
@@ -52,7 +70,7 @@ fn totals(page: &mut Page, report: &Report) {
         counted(summary.unique_functions as u64, "function")
     );
     if report.multipliers.is_empty() {
-        return page.line(&[(ADVICE, "No work was proven to be repeated. "), (PLAIN, &calls)]);
+        return page.line_or_two(&[(ADVICE, "No work was proven to be repeated. ")], &calls);
     }
     let wasted = format!("{} wasted on repeats", duration(summary.wasted_duration));
     let share = ratio(summary.wasted_duration, summary.elapsed);
@@ -61,7 +79,7 @@ fn totals(page: &mut Page, report: &Report) {
     } else {
         format!(", over {}. ", counted(report.run.threads, "thread"))
     };
-    page.line(&[(ALARM, &wasted), (PLAIN, &share), (PLAIN, &calls)]);
+    page.line_or_two(&[(ALARM, &wasted), (PLAIN, &share)], &calls);
     if summary.wasted_wait > 0.0 {
         page.line(&[(PLAIN, &format!("Async repeats also waited for {} in all.", duration(summary.wasted_wait)))]);
     }
@@ -161,7 +179,7 @@ fn notes(page: &mut Page, report: &Report) {
     let notable: Vec<_> = report
         .limits
         .iter()
-        .filter(|limit| !["timing_sampled", "all_calls", "trivial"].contains(&&*limit.kind))
+        .filter(|limit| !["timing_sampled", "all_calls", "trivial", "left_out"].contains(&&*limit.kind))
         .collect();
     if let [first, rest @ ..] = &notable[..] {
         let more = if rest.is_empty() { String::new() } else { format!(" (+{} in the report)", rest.len()) };

@@ -26,6 +26,15 @@ impl Page {
         self.text.push('\n');
     }
 
+    /// A line with `more` after it, or under it if there is no room.
+    pub fn line_or_two(&mut self, pieces: &[(Style, &str)], more: &str) {
+        if pieces.iter().map(|piece| length(piece.1)).sum::<usize>() + length(more) <= self.width {
+            return self.line(&[pieces, &[(PLAIN, more)]].concat());
+        }
+        self.line(pieces);
+        self.line(&[(PLAIN, more)]);
+    }
+
     pub fn title(&mut self, title: &str) {
         let rule = "─".repeat(self.width.saturating_sub(length(title) + 4));
         self.line(&[(DIM, "── "), (BOLD, title), (PLAIN, " "), (DIM, &rule)]);

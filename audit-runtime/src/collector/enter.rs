@@ -82,6 +82,9 @@ impl Recorder {
     pub fn begin(&mut self, site: &'static Site) -> Option<Plan> {
         let (place, recent) = (self.top().position.place, site.id() as usize % RECENT);
         if self.recent[recent].address != address(place, site) {
+            if site.id() == 0 && self.off_the_clock(|_| site.is_left_out()) {
+                return None;
+            }
             let Some(tally) = self.tally(place, site) else {
                 self.off_the_clock(|recorder| recorder.collector.function(site).untraced.fetch_add(1, Relaxed));
                 return None;

@@ -36,11 +36,11 @@ impl Outcome {
         Self(((fingerprint.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - Self::BITS)) as u32).max(4))
     }
 
-    fn is_success(self) -> bool {
+    pub(super) fn is_success(self) -> bool {
         self.0 >= Self::UNCOMPARED.0
     }
 
-    fn is_value(self) -> bool {
+    pub(super) fn is_value(self) -> bool {
         self.0 > Self::UNCOMPARED.0
     }
 
@@ -54,7 +54,7 @@ impl Outcome {
 pub(super) struct Seen {
     pub calls: u32,
     pub outcome: Outcome,
-    scope: u32,
+    pub scope: u32,
     pub weak: bool,
     pub hot: bool,
 }

@@ -6,7 +6,10 @@ use super::places::{self, CUT_OFF, TOP};
 use super::repeats::Warm;
 use super::{Collector, Function, MAX_CHECKPOINTS};
 use crate::clock::{self, Nanos};
-use crate::recording::{self, Class, FORMAT_VERSION, How, Input, Limit, Path, Recording, Run, Runs, Share, Variation};
+use crate::recording::{
+    self, Class, FORMAT_VERSION, How, Input, Limit, Path, Recording, Run, Runs, SAMPLE_SIZE, SampledInput, Share,
+    Variation,
+};
 use crate::settings;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -259,16 +262,27 @@ fn read_inputs(inputs: &Inputs, lanes: &[Arc<Stats>]) -> recording::Inputs {
     for stats in lanes {
         stats.warm.for_each(|key, entry| *warm.entry(key).or_default() += Warm(entry).calls());
     }
-    let (mut top, mut squares) = (inputs.retired.clone(), 0.0);
+    let (mut top, mut squares, mut sample) = (inputs.retired.clone(), 0.0, Vec::new());
     for (key, seen) in inputs.seen.iter().filter(|(_, seen)| !seen.weak) {
         let calls = u64::from(seen.calls) + warm.get(key).unwrap_or(&0);
         keep_top(&mut top, calls, *key);
+        if settings().key_is_shared && seen.scope == 0 && seen.outcome.is_success() && key & inputs.untracked == 0 {
+            let result = if seen.outcome.is_value() {
+                settings().disguise(!key ^ u64::from(seen.outcome.0)) >> 40 | 1
+            } else {
+                0
+            };
+            sample.push(SampledInput { fingerprint: settings().disguise(*key), result, calls, processes: 1 });
+        }
         squares += if seen.hot { 0.0 } else { (calls.saturating_sub(1) as f64).powi(2) };
     }
+    sample.sort_unstable();
+    sample.truncate(SAMPLE_SIZE);
     let one_in = inputs.untracked.saturating_add(1);
     recording::Inputs {
         distinct: inputs.distinct,
         top: top.into_iter().map(|(calls, fingerprint)| Input { fingerprint, calls, shown: None }).collect(),
+        sample,
         one_in,
         variance: (squares * one_in as f64 * inputs.untracked as f64) as u64,
         results_agree: inputs.results_agree,

@@ -41,7 +41,7 @@ impl AsHasher<'_> {
     /// `Hash` cannot fail, so unwinding is the only way out of one that does not end.
     #[inline]
     fn checked(&mut self) -> &mut Fingerprinter {
-        if !self.0.may_go_on() && cfg!(panic = "unwind") {
+        if !self.0.may_go_on() && super::guard::can_unwind() {
             panic::resume_unwind(Box::new(()));
         }
         self.0

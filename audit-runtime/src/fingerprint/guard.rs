@@ -13,6 +13,7 @@ thread_local! {
 }
 
 static HOOK_IN_DOUBT: AtomicBool = AtomicBool::new(true);
+static ABORTS: AtomicBool = AtomicBool::new(cfg!(panic = "abort"));
 static OUR_HOOK: AtomicUsize = AtomicUsize::new(0);
 
 /// Runs `code`, and gives `None` if it panics. The program's panic hook does not hear of it.
@@ -28,15 +29,20 @@ pub(crate) fn guarded<T>(code: impl FnOnce() -> T) -> Option<T> {
 }
 
 /// The program may have set a hook of its own since we last looked.
-pub(crate) fn recheck_panic_hook() {
+pub(crate) fn note_new_site(aborts: bool) {
+    ABORTS.fetch_or(aborts, Relaxed);
     HOOK_IN_DOUBT.store(true, Relaxed);
+}
+
+pub(super) fn can_unwind() -> bool {
+    !ABORTS.load(Relaxed)
 }
 
 #[cold]
 fn wrap_panic_hook() {
     static WRAPPING: AtomicBool = AtomicBool::new(false);
     // With `panic = "abort"` the message is all that would explain the ending.
-    if cfg!(panic = "abort") {
+    if !can_unwind() {
         return HOOK_IN_DOUBT.store(false, Relaxed);
     }
     // Two threads that swap at once would lose the program's hook.

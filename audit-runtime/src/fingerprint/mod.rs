@@ -14,7 +14,7 @@ mod serialize;
 #[doc(hidden)]
 pub mod shape;
 
-pub(crate) use guard::{guarded, recheck_panic_hook};
+pub(crate) use guard::{guarded, note_new_site};
 
 use crate::collector::Reading;
 use crate::recording::How;

@@ -1,0 +1,210 @@
+//! `cargo audited run`, `test` and `bench`.
+//!
+//! Cargo builds the project as it always does, but in a folder of its own and with this command as
+//! the compiler's wrapper (see `wrapper`). Each process that the build runs leaves a recording in a
+//! hand-over folder, and those make one report.
+
+mod arguments;
+mod child;
+mod project;
+mod runtime;
+
+use crate::plan::{self, Build, Notes};
+use anyhow::{Context, Result};
+use arguments::Arguments;
+use audit_report::render::console;
+use audit_report::{Limit, Merger, Report, store};
+use audit_runtime::host;
+use project::Project;
+use runtime::Runtime;
+pub use runtime::hash;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs;
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+type Packages = BTreeMap<String, BTreeMap<String, String>>;
+
+pub fn run(subcommand: &str, words: impl IntoIterator<Item = OsString>) -> Result<ExitCode> {
+    let arguments = Arguments::parse(words)?;
+    let project = Project::load(&arguments)?;
+    let job = Job {
+        subcommand,
+        packages: project.select(&arguments.deps)?,
+        arguments: &arguments,
+        folder: project.folder.clone(),
+    };
+    let own = if project.own_runtime().is_some() { job.build_own_runtime()? } else { None };
+    let runtime = own.map_or_else(|| Runtime::bundled(arguments.target().as_deref()), Ok)?;
+
+    let output = &host::settings().output_dir;
+    let handover = store::runs_path(output).join(format!(
+        "{}_{}.parts",
+        host::timestamp(std::time::SystemTime::now()),
+        store::unique_tag()
+    ));
+    let mut cargo = job.cargo(subcommand, &runtime, false)?;
+    cargo.args(&arguments.cargo).args(&arguments.program);
+    let secret = || format!("{:x}{:x}", RandomState::new().hash_one(0), RandomState::new().hash_one(1)).into();
+    let given = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    cargo
+        .env("CORESET_DEBUG", given("CORESET_DEBUG").unwrap_or("report".into()))
+        .env("CORESET_DEBUG_KEY", given("CORESET_DEBUG_KEY").unwrap_or_else(secret));
+    cargo.env("CORESET_DEBUG_HANDOVER_DIR", &handover).env("CORESET_DEBUG_OUTPUT_DIR", output);
+    cargo.env("CORESET_DEBUG_ONLY", arguments.only.join("\n")).env("CORESET_DEBUG_SKIP", arguments.skip.join("\n"));
+    let status = child::wait_for(&mut cargo).context("cannot run cargo")?;
+    drop(project);
+
+    if handover.exists() {
+        if let Err(error) = job.report(&handover, output) {
+            host::warn(&format!("{error:#}"));
+        }
+    } else if status.success() {
+        host::warn("no instrumented program ran, so there is no report");
+    } else {
+        host::warn(
+            "the project does not build or start as it stands; the errors above are the ones that plain cargo gives",
+        );
+    }
+    Ok(child::pass_on(status))
+}
+
+fn cargo() -> Command {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.env_remove("RUSTC_WRAPPER").env_remove("RUSTC_WORKSPACE_WRAPPER");
+    cargo
+}
+
+struct Job<'a> {
+    subcommand: &'a str,
+    arguments: &'a Arguments,
+    packages: Packages,
+    folder: PathBuf,
+}
+
+impl Job<'_> {
+    fn cargo(&self, subcommand: &str, runtime: &Runtime, runtime_only: bool) -> Result<Command> {
+        let (mut cargo, program) = (cargo(), std::env::current_exe()?);
+        let stamp = hash(fs::metadata(&program)?.modified()?);
+        for (package, plain_dependencies) in &self.packages {
+            let plan = plan::Package {
+                runtime: runtime.library.clone(),
+                stamp,
+                plain_dependencies: plain_dependencies.clone(),
+            };
+            cargo.env(plan::package_variable(package), serde_json::to_string(&plan)?);
+        }
+        let build = Build {
+            search_paths: runtime.search_paths.clone(),
+            folder: self.folder.clone(),
+            is_cross: self.arguments.target().is_some(),
+            runtime_only,
+        };
+        cargo.env(plan::BUILD_VARIABLE, serde_json::to_string(&build)?);
+        // As settings and not variables, so that a cargo that the program itself runs is unaffected.
+        let doctest_flags: Vec<_> =
+            runtime.search_paths.iter().map(|path| format!("-Ldependency={}", path.display())).collect();
+        if let Ok(flags) = std::env::var("RUSTDOCFLAGS") {
+            cargo.env(
+                "CARGO_ENCODED_RUSTDOCFLAGS",
+                flags
+                    .split_whitespace()
+                    .chain(doctest_flags.iter().map(String::as_str))
+                    .collect::<Vec<_>>()
+                    .join("\x1f"),
+            );
+        }
+        let settings = [
+            ("rustc-wrapper", serde_json::to_string(&program)?),
+            ("rustdocflags", serde_json::to_string(&doctest_flags)?),
+            ("build-dir", serde_json::to_string(&self.folder)?),
+        ];
+        cargo.arg(subcommand).arg("--target-dir").arg(&self.folder);
+        cargo.args(settings.iter().flat_map(|(name, value)| ["--config".to_owned(), format!("build.{name}={value}")]));
+        Ok(cargo)
+    }
+
+    /// Builds all that can be built before the instrumented crates, which the wrapper holds back.
+    fn build_own_runtime(&self) -> Result<Option<Runtime>> {
+        // With the plans of the last run, what has not changed since is not even tried.
+        let remembered = self.folder.join("runtime");
+        let last =
+            Runtime { library: fs::read_to_string(&remembered).unwrap_or_default().into(), search_paths: Vec::new() };
+        let mut build = self.cargo("build", &last, true)?;
+        let selection = self.arguments.forwarded(
+            &["--package", "-p", "--profile", "--target", "--bin", "--example", "--test", "--bench"],
+            &["--release", "-r", "--workspace"],
+        );
+        build
+            .arg("--keep-going")
+            .args(&selection)
+            .args(self.arguments.forwarded(&project::WITH_VALUES, &project::SWITCHES));
+        match self.subcommand {
+            "test" => build.arg("--tests"),
+            "bench" if selection.iter().any(|word| word == "--profile") => build.arg("--benches"),
+            "bench" => build.args(["--benches", "--profile=bench"]),
+            _ => &mut build,
+        };
+        if !last.library.exists() {
+            eprintln!("    Building the project's own `audited` and its other dependencies first");
+        }
+        let runtime = Runtime::own(&mut build)?;
+        if let Some(runtime) = &runtime {
+            fs::write(remembered, runtime.library.as_os_str().as_encoded_bytes())?;
+        }
+        Ok(runtime)
+    }
+
+    fn report(&self, handover: &Path, output: &Path) -> Result<()> {
+        let mut merger = Merger::default();
+        for entry in fs::read_dir(handover)? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == "json") {
+                let recording = store::load_recording(&path)?;
+                // A build script that links an instrumented crate is no part of the program.
+                if !recording.run.program.replace('_', "-").starts_with("build-script-") {
+                    merger.add(recording);
+                }
+            }
+        }
+        let mut recording = merger.finish();
+        recording.limits.extend(self.left_out()?);
+        let (report, path) = (Report::from(&recording), store::report_path(output));
+        let saved =
+            store::save(&handover.with_extension("json"), &recording).and_then(|()| store::save(&path, &report));
+        console::print(&report, saved.is_ok().then_some(&path));
+        saved.with_context(|| format!("cannot write to {}", output.display()))?;
+        // The merged recording has all that the parts had. Call logs stay.
+        for entry in fs::read_dir(handover)?
+            .flatten()
+            .filter(|entry| entry.path().extension().is_some_and(|extension| extension == "json"))
+        {
+            fs::remove_file(entry.path())?;
+        }
+        let _ = fs::remove_dir(handover);
+        Ok(())
+    }
+
+    /// Lists the functions that could not be instrumented, by reason.
+    fn left_out(&self) -> Result<Vec<Limit>> {
+        let mut functions = BTreeSet::new();
+        for entry in fs::read_dir(self.folder.join("notes")).into_iter().flatten() {
+            let notes: Notes = serde_json::from_slice(&fs::read(entry?.path())?)?;
+            functions.extend(notes.functions.into_iter().filter(|_| self.packages.contains_key(&notes.package)));
+        }
+        let (total, mut by_reason) = (functions.len(), BTreeMap::<String, Vec<String>>::new());
+        for (reason, label) in functions.into_iter().filter_map(|function| Some((function.left_out?, function.label))) {
+            by_reason.entry(reason).or_default().push(label);
+        }
+        let missing: usize = by_reason.values().map(Vec::len).sum();
+        let rest = if missing > 0 { "; the report's `limits` lists the rest" } else { "" };
+        eprintln!("Instrumented {} of {total} functions{rest}", total - missing);
+        let limit = |(reason, functions): (String, Vec<String>)| Limit {
+            functions,
+            ..Limit::new("left_out", format!("These functions were not instrumented: {reason}."))
+        };
+        Ok(by_reason.into_iter().map(limit).collect())
+    }
+}
