@@ -16,21 +16,30 @@
 //! fix would save. Switched off, a call costs one load.
 
 mod macros;
+pub mod optimize;
 mod output;
 
 pub use audit_macros::{Fingerprint, audited};
 pub use audit_report::Report;
 pub use audit_runtime::{
+    Allocator, AuditedIterator, Epoch, IteratorExt, Task, epoch, items, record_timing, set_worker, timed_out,
+};
+pub use audit_runtime::{
     Attached, Context, Fingerprint, Fingerprinter, Section, TrackedCall, cache_hit, cache_miss, context, disable,
     enable, is_enabled, reset, track_call,
 };
+#[cfg(feature = "stream")]
+pub use audit_runtime::{AuditedStream, StreamExt};
+pub use optimize::{Optimizer, Plan, optimize};
 pub use output::{save, set_output_dir};
 
 /// The types that a [`Report`] is made of.
 pub mod report {
     pub use audit_report::{
-        Accepted, Bin, CacheOpportunity, Call, Compared, ConstantArgument, Evidence, Finding, FunctionSummary, How,
-        Input, Kind, Limit, Loop, Marker, Multiplier, Priority, Reason, Run, SuggestedDep, Summary, Suspect, TreeNode,
+        Accepted, Allocations, Bin, CacheOpportunity, CachePoint, Call, Compared, ConstantArgument, Counter,
+        Distribution, Epoch, Evidence, Finding, FunctionSummary, Gpu, How, Input, Iteration, Kind, Limit, Loop, Marker,
+        Multiplier, Outcomes, Priority, Reason, Remedy, Resources, Run, Sample, SuggestedDep, Summary, Suspect, Task,
+        TaskPhase, Tasks, TreeNode, Verdict, Worker,
     };
 }
 

@@ -10,7 +10,7 @@
 #[macro_export]
 macro_rules! section {
     ($name:expr $(, $key:ident = $value:expr)* $(,)?) => {
-        if $crate::__private::any_on() && $crate::__private::takes_calls() {
+        if $crate::__private::is_on() {
             $crate::Section::open(
                 $crate::__private::text(&$name),
                 $crate::__private::None $(.or($crate::__stage!($key, $value)))*,
@@ -30,8 +30,59 @@ macro_rules! section {
 #[macro_export]
 macro_rules! checkpoint {
     ($name:expr $(, $key:ident = $value:expr)* $(,)?) => {
-        if $crate::__private::any_on() && $crate::__private::takes_calls() {
+        if $crate::__private::is_on() {
             $crate::__private::checkpoint($crate::__private::text(&$name), |_pairs| { $($crate::__pair!(_pairs, $key, $value);)* });
+        }
+    };
+}
+
+/// Adds 1, or a given amount, to a counter. Dotted names roll up.
+///
+/// ```
+/// audited::count!("solve.error.timeout");
+/// audited::count!("rows", 64);
+/// ```
+#[macro_export]
+macro_rules! count {
+    ($name:expr $(,)?) => {
+        $crate::count!($name, 1)
+    };
+    ($name:expr, $amount:expr $(,)?) => {
+        if $crate::__private::is_on() {
+            $crate::__private::count($crate::__private::text(&$name), $amount);
+        }
+    };
+}
+
+/// Notes a number of any primitive type, for its mean, percentiles and histogram.
+///
+/// ```
+/// audited::observe!("queue_depth", 3);
+/// ```
+#[macro_export]
+macro_rules! observe {
+    ($name:expr, $value:expr $(,)?) => {
+        if $crate::__private::is_on() {
+            $crate::__private::observe($crate::__private::text(&$name), $value as $crate::__private::f64);
+        }
+    };
+}
+
+/// Begins a task: one unit of a batch, whose phases are compared with the other tasks'.
+///
+/// ```
+/// let _t = audited::task!(17);
+/// ```
+///
+/// The id is anything with `Display` or `Debug`, and is written to the report.
+#[macro_export]
+macro_rules! task {
+    ($id:expr $(,)?) => {
+        if $crate::__private::is_on() {
+            let id = &$id;
+            $crate::Task::open(|to| $crate::__private::ladder::label(id).write(to))
+        } else {
+            $crate::Task::OFF
         }
     };
 }

@@ -269,7 +269,7 @@ impl Expansion<'_> {
             }
             None => {
                 let reads = self.inputs.iter().filter(|input| input.role != Role::Skipped).map(|input| {
-                    let (variable, cfgs) = (&input.variable, input.cfgs());
+                    let (variable, cfgs) = (input.lent(), input.cfgs());
                     let value = match input.role {
                         Role::Opaque => hygienic!(#rt::ladder::Stub::OPAQUE),
                         _ if input.ty.as_ref().is_some_and(types::has_dyn) => {
@@ -296,7 +296,7 @@ impl Expansion<'_> {
             details.extend(hygienic!(__audited_reading.given_dims(|| { #bindings #rt::shape::given(#rows, #cols) });));
         }
         for input in self.inputs {
-            let (Input { variable, label, .. }, cfgs) = (input, input.cfgs());
+            let (variable, label, cfgs) = (input.lent(), &input.label, input.cfgs());
             let may_have_dims = input.pattern.is_some() && input.ty.as_ref().is_some_and(types::may_have_dims);
             if may_have_dims && input.role == Role::Compared && self.options.dims.is_none() {
                 details.extend(hygienic!(#cfgs __audited_reading.dims(#rt::shape::of(&#variable).dims());));

@@ -98,6 +98,7 @@ impl Input {
                 let ty = match &receiver.kind {
                     ReceiverKind::Typed(_, ty) => Some((**ty).clone()),
                     ReceiverKind::Reference(_, _, Some(_)) => Some(syn::parse_quote!(&mut Self)),
+                    ReceiverKind::Reference(..) => Some(syn::parse_quote!(&Self)),
                     _ => None,
                 };
                 (variable.clone(), None, ty, receiver.attrs.clone(), vec![variable])
@@ -137,6 +138,17 @@ impl Input {
 
     pub fn is_named(&self, name: &Ident) -> bool {
         matches!(&self.bindings[..], [only] if only == name)
+    }
+
+    /// The argument, for reading. A reference is lent afresh: were the variable's own address
+    /// taken, the optimiser would no longer know what it points at in the body.
+    pub fn lent(&self) -> impl ToTokens + use<> {
+        let variable = &self.variable;
+        if matches!(self.ty.as_ref().map(types::bare), Some(Type::Reference(_))) {
+            quote::quote!(&*#variable)
+        } else {
+            variable.to_token_stream()
+        }
     }
 
     pub fn cfgs(&self) -> impl ToTokens {

@@ -5,10 +5,12 @@
 
 mod analysis;
 mod merge;
+pub mod parallel;
 pub mod render;
 mod report;
 pub mod store;
-mod units;
+#[doc(hidden)]
+pub mod units;
 
 pub use audit_runtime::recording::{Checkpoint, How, Limit, Recording, Run};
 pub use merge::Merger;

@@ -12,6 +12,7 @@ pub fn hex(fingerprint: u64) -> String {
 pub fn digits(value: f64) -> String {
     match value.abs() {
         0.0 => "0".to_owned(),
+        size if size >= 1e15 => format!("{value:.2e}"),
         size if size >= 99.95 => format!("{value:.0}"),
         size if size >= 9.995 => format!("{value:.1}"),
         size if size >= 0.9995 => format!("{value:.2}"),
@@ -33,6 +34,14 @@ pub fn count(number: u64) -> String {
     let text = number.to_string();
     let groups: Vec<_> = text.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     groups.join(",")
+}
+
+pub fn bytes(number: u64) -> String {
+    let unit = ["kB", "MB", "GB", "TB"]
+        .into_iter()
+        .zip([1e3, 1e6, 1e9, 1e12])
+        .rfind(|(_, size)| number as f64 >= size * 0.9995);
+    unit.map_or(format!("{number} B"), |(name, size)| format!("{} {name}", digits(number as f64 / size)))
 }
 
 /// `1 call`, `2,000 calls`.

@@ -3,7 +3,7 @@
 use crate::collector::{Ending, Outcome, Reading};
 use crate::fingerprint::Fingerprint;
 use crate::fingerprint::outcome::AnyErrorKind;
-use crate::recording::How;
+use crate::recording::{Footprint, How};
 use crate::site::Site;
 use crate::switch::any_on;
 use crate::thread::{self, Held};
@@ -148,6 +148,8 @@ impl Exit {
         if let Some(fuel) = self.ending.fuel {
             let digest = compared.digest(fuel);
             (self.ending.how, self.ending.work) = (Some(digest.how), digest.work);
+            self.ending.size = Footprint { bytes: digest.size.bytes.max(size_of_val(value) as u64), ..digest.size };
+            self.ending.type_name = std::any::type_name::<T>();
             if digest.how.is_proof() {
                 self.ending.outcome = Outcome::of(digest.value);
             }

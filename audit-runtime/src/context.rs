@@ -1,7 +1,7 @@
 //! Carries a call's position to another thread or task.
 
 use crate::call::{self, Call};
-use crate::collector::{Collector, Position};
+use crate::collector::{Collector, Flags, OpenTask, Position};
 use crate::future::Suspended;
 use crate::switch::any_on;
 use crate::thread::{self, Visit};
@@ -9,19 +9,20 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::Poll;
 
-/// The enclosing call, stage, scope and `capture`, as [`context`] found them.
+/// The enclosing call, stage, scope, task and `capture`, as [`context`] found them.
 #[derive(Clone, Default)]
 pub struct Context {
     position: Option<Position>,
+    task: Option<Arc<OpenTask>>,
     capture: Option<Arc<Collector>>,
 }
 
 /// Where the calling code is, to be handed to the threads or tasks that it starts.
 #[inline]
 pub fn context() -> Context {
-    match any_on().then(thread::recorder).flatten().map(|held| held.position()) {
+    match any_on().then(thread::recorder).flatten().map(|held| (held.position(), held.task().cloned())) {
         None => Context::default(),
-        position => Context { position, capture: thread::capture() },
+        Some((position, task)) => Context { position: Some(position), task, capture: thread::capture() },
     }
 }
 
@@ -47,7 +48,9 @@ impl Context {
 
     #[inline]
     fn open_marker(&self) -> u64 {
-        self.position.and_then(|position| Some(thread::recorder()?.open_marker(position))).unwrap_or(0)
+        self.position
+            .and_then(|position| Some(thread::recorder()?.open_marker(position, self.task.clone(), Flags::HANDED_OVER)))
+            .unwrap_or(0)
     }
 }
 

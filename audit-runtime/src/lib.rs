@@ -10,9 +10,11 @@ mod collector;
 mod context;
 mod fingerprint;
 mod future;
+mod gpu;
 pub mod histogram;
 mod log;
 mod marks;
+mod metrics;
 mod names;
 mod os;
 pub mod recording;
@@ -26,6 +28,11 @@ mod thread;
 pub use context::{Attached, Context, context};
 pub use fingerprint::{Fingerprint, Fingerprinter};
 pub use marks::{Section, TrackedCall, cache_hit, cache_miss, track_call};
+pub use metrics::{
+    Allocator, AuditedIterator, Epoch, IteratorExt, Task, epoch, items, record_timing, set_worker, timed_out,
+};
+#[cfg(feature = "stream")]
+pub use metrics::{AuditedStream, StreamExt};
 pub use names::{matches, printable};
 pub use switch::{disable, enable, is_enabled, reset};
 
@@ -36,7 +43,7 @@ pub mod host {
     pub use crate::background::{Host, Occasion, install};
     pub use crate::capture::capture;
     pub use crate::log::{say, timestamp, warn, warn_of_write};
-    pub use crate::os::{terminal_width, write_to_file};
+    pub use crate::os::{kilobytes, memory, terminal_width, thread_cpu_time, write_to_file};
     pub use crate::settings::{Settings, absolute, settings};
     pub use crate::switch::{is_forked_child, process_recording, recording};
     pub use crate::thread::muted;
@@ -50,17 +57,17 @@ pub mod expansion {
     pub use crate::fingerprint::{Fingerprint, Fingerprinter, ladder, outcome, shape};
     pub use crate::future::{audit_async, defer, enter_async};
     pub use crate::marks::{checkpoint, text};
+    pub use crate::metrics::{count, observe};
     pub use crate::recording::{Mutates, Origin};
     pub use crate::site::{Site, Source};
     pub use crate::steer::{Never, Slot, never};
-    pub use crate::switch::any_on;
-    pub use crate::thread::takes_calls;
+    pub use crate::thread::is_on;
     pub use std::any::type_name_of_val;
     pub use std::clone::Clone;
     pub use std::convert::identity;
     pub use std::future::Future;
     pub use std::option::Option::{self, None, Some};
-    pub use std::primitive::str;
+    pub use std::primitive::{f64, str};
     pub use std::result::Result::{Err, Ok};
     pub use std::{cfg, stringify};
 }

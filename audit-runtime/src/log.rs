@@ -26,6 +26,10 @@ impl Pairs {
     pub fn add(&mut self, name: &str, write: impl FnOnce(&mut dyn fmt::Write) -> fmt::Result) {
         let separator = if self.0.is_empty() { "" } else { ", " };
         let _ = write!(self.0, "{separator}{name}=");
+        self.add_value(write);
+    }
+
+    pub(crate) fn add_value(&mut self, write: impl FnOnce(&mut dyn fmt::Write) -> fmt::Result) {
         let mut value = Limited { to: &mut self.0, room: Self::MAX_VALUE_BYTES };
         if std::thread::panicking() || guarded(|| write(&mut value)) != Some(Ok(())) {
             self.0.push('…');

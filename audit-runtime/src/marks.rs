@@ -27,6 +27,10 @@ impl Section {
     #[doc(hidden)]
     pub const OFF: Self = Self { serial: 0, was_panicking: false };
 
+    pub(crate) fn of_marker(serial: u64) -> Self {
+        Self { serial, was_panicking: false }
+    }
+
     #[doc(hidden)]
     #[track_caller]
     #[inline]
@@ -159,7 +163,7 @@ impl<'a> TrackedCall<'a> {
         let plan = recorder.begin(site)?;
         recorder.reading.dims(self.dims);
         match self.input {
-            Some((value, how)) => recorder.reading.digest("input", None, Digest { value, how, work: 0 }),
+            Some((value, how)) => recorder.reading.digest("input", None, Digest::free(value, how)),
             None => recorder.reading.blank = true,
         }
         let serial = recorder.open(plan, 0);

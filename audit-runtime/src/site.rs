@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 /// How many different run-time names get a row of their own.
 pub(crate) const MAX_NAMES: usize = 4096;
 /// Longer names are cut.
-const MAX_NAME_BYTES: usize = 200;
-const OTHER_NAMES: &str = "(other names)";
+pub(crate) const MAX_NAME_BYTES: usize = 200;
+pub(crate) const OTHER_NAMES: &str = "(other names)";
 
 /// What the macro knows of a function.
 #[doc(hidden)]

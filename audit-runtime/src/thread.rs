@@ -93,9 +93,9 @@ pub(crate) fn recorder() -> Option<Held> {
 }
 
 /// Whether a call that starts now is recorded.
-#[inline]
-pub fn takes_calls() -> bool {
-    recorder().is_some()
+#[inline(always)]
+pub fn is_on() -> bool {
+    switch::any_on() && recorder().is_some()
 }
 
 /// The recorder, even if no new calls are being recorded.
@@ -129,6 +129,7 @@ fn refresh() -> bool {
         let recorder = away.recorder.as_mut()?;
         recorder.transient = recorder.collector.purpose() != Purpose::Capture && FAREWELL.try_with(|_| ()).is_err();
         recorder.valid_for = generation.unwrap_or(Recorder::NEVER_VALID);
+        recorder.collector.watch_resources();
         close_strays(recorder);
         generation
     })
@@ -139,8 +140,12 @@ fn move_to(collector: &Arc<Collector>, slot: &mut Option<Box<Recorder>>) {
     if slot.as_ref().is_some_and(|recorder| Arc::ptr_eq(&recorder.collector, collector)) {
         return;
     }
-    let open_calls = slot.take().and_then(|mut outdated| outdated.park_all());
+    let (worker, open_calls) =
+        slot.take().map(|mut outdated| (outdated.declared_worker(), outdated.park_all())).unwrap_or_default();
     let recorder = slot.insert(collector.lend());
+    if worker.is_some() {
+        recorder.begin_shift(worker.as_deref());
+    }
     if let Some(open_calls) = open_calls {
         recorder.resume(open_calls);
     }

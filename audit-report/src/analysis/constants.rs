@@ -3,7 +3,7 @@
 use super::facts::{Facts, arguments_where};
 use super::{Found, largest_first};
 use crate::report::ConstantArgument;
-use audit_runtime::recording::Variation;
+use audit_runtime::recording::{Part, Variation};
 
 /// A call that takes less has no work worth hoisting.
 const COSTLY_CALL: f64 = 2e-6;
@@ -25,7 +25,11 @@ pub fn find(facts: &Facts) -> Found<ConstantArgument> {
             parts.iter().all(|(part, varied)| part.how.is_proof() && never(varied))
         });
         // If nothing varies, it is a multiplier or a suspect.
-        let is_finding = !constant_args.is_empty() && !variations.iter().all(|(_, varied)| never(varied));
+        // A flag or a number is the same in the calls of many a function that nobody chose.
+        let is_substantial = |part: &Part| part.work > 0 && constant_args.contains(&part.argument);
+        let is_finding = !constant_args.is_empty()
+            && (!facts.is_instrumented(id) || function.parts.iter().any(is_substantial))
+            && !variations.iter().all(|(_, varied)| never(varied));
         let call_path = facts.call_path(id, |path| facts.path_time(path));
         is_finding.then(|| {
             (

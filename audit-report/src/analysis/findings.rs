@@ -10,8 +10,8 @@ use super::waste::{Waste, covered, slices};
 use super::{Found, largest_first, suspects, wording};
 use crate::report::{CacheOpportunity, ConstantArgument, Finding, Kind, Multiplier, Reason, Suspect};
 use crate::units::ratio;
-use audit_runtime::recording::Class;
-use std::collections::{BTreeMap, HashMap};
+use audit_runtime::recording::{Class, How};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// How much of the time at stake a fix is expected to save, against a multiplier's.
 const SUSPECT: f64 = 0.6;
@@ -76,7 +76,15 @@ pub fn rank(facts: &Facts, waste: &Waste, sources: &Sources) -> Vec<Finding> {
         claimed[*path] += stake;
     }
     candidates.extend(suspected);
-    candidates.extend(without_wrappers(facts, looped(facts, sources, &unclaimed(facts, &claimed))));
+    // What repeats because something else does is that one's finding, whatever is left of its time.
+    let explained: HashSet<_> = candidates
+        .iter()
+        .filter(|candidate| candidate.weight > LOOP)
+        .flat_map(|candidate| candidate.includes.clone())
+        .collect();
+    let mut looped = looped(facts, sources, &unclaimed(facts, &claimed));
+    looped.retain(|candidate| !explained.contains(&facts.name(candidate.function)));
+    candidates.extend(without_wrappers(facts, looped));
 
     // A function has one entry, but proof is never dropped for a guess.
     let mut has_entry = vec![false; facts.recording.functions.len()];
@@ -169,7 +177,10 @@ fn weigh(facts: &Facts, id: usize, suspect: &Suspect) -> f64 {
     let function = facts.function(id);
     let has_moved_on = suspect.reason == Reason::ResultsDiffer || function.inputs.lookalike_results_differ;
     // Whatever it changes is just what we could not see.
-    let changes_the_unseen = facts.is_instrumented(id) && function.returns_nothing;
+    let changes_the_unseen = facts.is_instrumented(id)
+        && (function.returns_nothing
+            || (function.result.is_none_or(|how| !how.is_proof())
+                && function.parts.iter().all(|part| part.how == How::Unread)));
     if has_moved_on || changes_the_unseen { DOUBTFUL_SUSPECT } else { SUSPECT }
 }
 

@@ -31,9 +31,12 @@ pub fn of(facts: &Facts) -> Vec<Limit> {
                 ),
             );
         }
+        if facts.is_instrumented(id) {
+            continue;
+        }
         if let Some(part) = function.parts.iter().max_by_key(|part| part.work).filter(|_| inputs.skipped_calls > 0) {
             let costly =
-                if part.work > 0 { format!("`{}`", super::facts::part_name(part)) } else { "its result".to_owned() };
+                if part.work > 240 { format!("`{}`", super::facts::part_name(part)) } else { "its result".to_owned() };
             add(
                 "hashing",
                 format!(
@@ -53,7 +56,12 @@ pub fn of(facts: &Facts) -> Vec<Limit> {
             );
         }
     }
-    let shared: [(&str, &str, &dyn Fn(usize) -> bool); 4] = [
+    let shared: [(&str, &str, &dyn Fn(usize) -> bool); 5] = [
+        (
+            "partly_compared",
+            "Only some calls of these functions were compared, because hashing costs too much. Their repeats are estimated.",
+            &|id| facts.is_instrumented(id) && facts.function(id).inputs.skipped_calls > 0,
+        ),
         ("timing_sampled", "These functions are hot and short, so a random share of their calls was timed.", &|id| {
             facts.is_sampled(id)
         }),

@@ -2,10 +2,14 @@
 
 use super::facts::{Facts, arguments_where};
 use super::largest_first;
+use crate::parallel::{Job, Prediction, ThreadCosts, WORTH_IT};
 use crate::report::Loop;
-use crate::units::ratio;
-use audit_runtime::recording::Variation;
+use crate::units::{digits, duration, ratio};
+use audit_runtime::recording::{Mutates, Origin, Variation};
 use std::collections::BTreeMap;
+
+/// The time to move a small item to a thread and its result back.
+const HAND_OVER: f64 = 5e-9;
 
 pub struct FoundLoop {
     pub function: usize,
@@ -16,7 +20,8 @@ pub struct FoundLoop {
 pub fn find(facts: &Facts) -> Vec<FoundLoop> {
     let mut groups: BTreeMap<(usize, Option<usize>), Vec<usize>> = BTreeMap::new();
     for (id, path) in facts.recording.paths.iter().enumerate() {
-        if path.runs.loops > 0 && !path.cut_off && !facts.is_accepted(path.function) {
+        let is_iterator = facts.function(path.function).declaration.origin == Origin::Iterator;
+        if path.runs.loops > 0 && !is_iterator && !path.cut_off && !facts.is_accepted(path.function) {
             groups.entry((path.function, path.parent.map(|parent| facts.path(parent).function))).or_default().push(id);
         }
     }
@@ -37,7 +42,7 @@ fn describe(facts: &Facts, function: usize, parent: Option<usize>, paths: &[usiz
     let around = facts.upwards(paths[0]).map(|id| facts.path(id)).filter(|path| path.runs.loops > 0);
     let mut nesting: Vec<_> = around.map(|path| (facts.name(path.function), path.runs.longest)).collect();
     nesting.reverse();
-    Loop {
+    let mut found = Loop {
         func_name: facts.name(function),
         location: facts.location(function),
         call_path: facts.chain(paths[0]),
@@ -57,5 +62,49 @@ fn describe(facts: &Facts, function: usize, parent: Option<usize>, paths: &[usiz
         }),
         iterations: nesting.iter().fold(1, |product: u64, (_, calls)| product.saturating_mul(*calls)),
         nesting,
+        parallel_speedup: None,
+        parallel_objection: None,
+    };
+    match rate(facts, function, paths, &found) {
+        Ok(speedup) => found.parallel_speedup = Some(speedup),
+        Err(objection) => found.parallel_objection = Some(objection),
     }
+    found
+}
+
+/// The whole run's speed-up with this loop in parallel, or the reason against.
+fn rate(facts: &Facts, id: usize, paths: &[usize], found: &Loop) -> Result<f64, String> {
+    let (function, cores) = (facts.function(id), facts.recording.run.cores as usize);
+    let is_concurrent = |path| facts.upwards(path).any(|id| facts.path(id).concurrent);
+    let objections = [
+        (function.declaration.mutates != Mutates::Nothing, "each call takes `&mut`"),
+        (function.inputs.results_differ, "its results depend on hidden state"),
+        (
+            paths.iter().any(|&path| is_concurrent(path)) || found.total_duration > facts.elapsed,
+            "it already runs beside other work",
+        ),
+        (paths.iter().any(|&path| facts.path(path).waited > 0), "it is async; await the calls together"),
+        (cores < 2, "there is one core"),
+    ];
+    if let Some((_, objection)) = objections.into_iter().find(|objection| objection.0) {
+        return Err(objection.to_owned());
+    }
+    let loops = paths.iter().map(|&path| facts.path(path).runs.loops as f64).sum::<f64>();
+    let (items, per_item) = (found.call_count as f64 / loops, ratio(found.total_duration, found.call_count as f64));
+    let job = Job {
+        items,
+        per_item,
+        slowest: (function.latency.percentile(1.0 - 0.5 / items) / 1e9).min(items * per_item),
+        hand_over: HAND_OVER,
+    };
+    let workers = cores.min(items as usize).max(1);
+    let parallel = Prediction::new(job, ThreadCosts::TYPICAL, workers, workers as f64).time() * loops;
+    if ratio(found.total_duration, parallel) < WORTH_IT {
+        return Err(format!(
+            "at {} a loop, threads would give only {}×",
+            duration(items * per_item),
+            digits(ratio(found.total_duration, parallel))
+        ));
+    }
+    Ok(ratio(facts.elapsed, facts.elapsed - found.total_duration + parallel))
 }

@@ -4,12 +4,15 @@ mod caches;
 mod constants;
 mod facts;
 mod findings;
+mod iterators;
 mod limits;
 mod loops;
+mod metrics;
 mod multipliers;
 mod names;
 mod summary;
 mod suspects;
+mod tasks;
 mod timing;
 mod tree;
 mod waste;
@@ -62,6 +65,13 @@ impl From<&Recording> for Report {
             constant_arguments: without_ids(constants),
             cache_opportunities: without_ids(caches),
             suggested_deps: summary::suggested_deps(&facts),
+            counters: metrics::counters(&recording.metrics),
+            values: metrics::values(&recording.metrics),
+            workers: metrics::workers(&recording.metrics),
+            iterators: iterators::of(&facts),
+            epochs: metrics::epochs(&recording.metrics),
+            tasks: tasks::of(&recording.metrics.tasks),
+            resources: metrics::resources(&recording.metrics.resources, facts.elapsed),
             timing_tree: tree::of(&facts, &waste),
             checkpoints: recording
                 .checkpoints

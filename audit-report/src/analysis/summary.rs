@@ -3,7 +3,7 @@
 use super::facts::Facts;
 use super::largest_first;
 use super::waste::Waste;
-use crate::report::{Bin, FunctionSummary, SuggestedDep, Summary};
+use crate::report::{Allocations, Bin, FunctionSummary, Outcomes, SuggestedDep, Summary};
 use crate::units::{ratio, seconds};
 use audit_runtime::histogram::Histogram;
 use audit_runtime::recording::Function;
@@ -15,7 +15,7 @@ const MAX_BINS: f64 = 24.0;
 pub fn of(facts: &Facts, waste: &Waste) -> Summary {
     let called = facts.functions().filter(|&(id, _)| facts.calls(id) > 0);
     let functions: std::collections::BTreeMap<_, _> =
-        called.map(|(id, function)| (facts.name(id), describe(facts, id, function))).collect();
+        called.map(|(id, function)| (facts.name(id), describe(facts, waste, id, function))).collect();
     Summary {
         total_calls: functions.values().map(|function| function.call_count).sum(),
         unique_functions: functions.len(),
@@ -26,7 +26,7 @@ pub fn of(facts: &Facts, waste: &Waste) -> Summary {
     }
 }
 
-fn describe(facts: &Facts, id: usize, function: &Function) -> FunctionSummary {
+fn describe(facts: &Facts, waste: &Waste, id: usize, function: &Function) -> FunctionSummary {
     let (latency, outcomes) = (&function.latency, &function.outcomes);
     let (call_count, total_duration) = (facts.calls(id), facts.total_time(id));
     let waited: f64 = facts.paths_of(id).map(|(_, path)| seconds(path.waited)).sum();
@@ -51,6 +51,36 @@ fn describe(facts: &Facts, id: usize, function: &Function) -> FunctionSummary {
         panics: outcomes.panics,
         cancelled: outcomes.cancelled,
         unfinished: outcomes.unfinished,
+        outcomes: attempts(outcomes, call_count),
+        items: function.items,
+        items_per_second: ratio(function.items as f64, total_duration),
+        calls_per_second: ratio(call_count as f64, total_duration),
+        allocations: Some(function.heap).filter(|heap| heap.allocations > 0).map(|heap| Allocations {
+            count: heap.allocations,
+            bytes: heap.bytes,
+            peak_bytes: heap.peak,
+            wasted_bytes: if waste.is_multiplier(id) { heap.in_repeats } else { 0 },
+        }),
+        instrumented: facts.is_instrumented(id),
+    }
+}
+
+fn attempts(outcomes: &audit_runtime::recording::Outcomes, calls: u64) -> Outcomes {
+    let (attempts, errors) = (calls.saturating_sub(outcomes.unfinished), outcomes.errors.values().sum::<u64>());
+    let failures = errors + outcomes.panics + outcomes.cancelled + outcomes.silent_timeouts;
+    Outcomes {
+        attempts,
+        first_try_successes: attempts.saturating_sub(failures + outcomes.retries_succeeded),
+        timeouts: outcomes.timeouts,
+        error_shares: outcomes
+            .errors
+            .iter()
+            .map(|(kind, &count)| (kind.clone(), ratio(count as f64, errors as f64)))
+            .collect(),
+        retries_succeeded: outcomes.retries_succeeded,
+        retries_failed: outcomes.retries.saturating_sub(outcomes.retries_succeeded),
+        retry_duration: seconds(outcomes.retry_time),
+        avg_retry_duration: ratio(seconds(outcomes.retry_time), outcomes.retries as f64),
     }
 }
 

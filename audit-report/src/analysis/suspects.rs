@@ -24,7 +24,11 @@ fn describe(facts: &Facts, id: usize) -> Option<Suspect> {
     // Among functions that nobody chose, most with hidden state look like this, and none repeats.
     let is_explained =
         facts.is_instrumented(id) && reason == Reason::WeakInput && function.inputs.lookalike_results_differ;
-    if seen == 0 || is_explained {
+    // And where nothing is known of a part, nor of any result, nothing suggests a repeat.
+    let is_blind = facts.is_instrumented(id)
+        && function.result.is_none_or(|how| !how.is_proof())
+        && function.parts.iter().any(|part| part.how == How::Unread);
+    if seen == 0 || is_explained || (is_blind && reason == Reason::WeakInput && function.returns_nothing) {
         return None;
     }
     let unseen =

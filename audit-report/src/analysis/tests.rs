@@ -13,7 +13,7 @@ impl Invented {
     pub fn lasting(elapsed: u64) -> Self {
         Self(Recording {
             format_version: FORMAT_VERSION,
-            run: Run { elapsed: elapsed * MS, threads: 1, processes: 1, ..Run::default() },
+            run: Run { elapsed: elapsed * MS, threads: 1, cores: 4, processes: 1, ..Run::default() },
             ..Recording::default()
         })
     }

@@ -28,6 +28,7 @@ fn nodes(facts: &Facts, wasted: &[f64], ids: &[usize]) -> Vec<TreeNode> {
         let (path, time) = (facts.path(id), facts.times[id]);
         TreeNode {
             name: facts.name(path.function),
+            phase: facts.function(path.function).declaration.phase_name(),
             stage: path.stage.clone(),
             call_count: time.calls,
             total_duration: time.total,

@@ -1,7 +1,9 @@
 //! What each finding says: what was seen, and what to do.
 
-use crate::report::{CacheOpportunity, Compared, ConstantArgument, Evidence, Loop, Multiplier, Reason, Suspect};
-use crate::units::{count, counted, listed, percent, short};
+use crate::report::{
+    CacheOpportunity, Compared, ConstantArgument, Evidence, Loop, Multiplier, Reason, Remedy, Suspect,
+};
+use crate::units::{bytes, count, counted, digits, duration, listed, percent, short};
 use audit_runtime::recording::How;
 
 type DetailAndAdvice = (String, String);
@@ -23,15 +25,18 @@ pub fn multiplier(multiplier: &Multiplier, works_by_effect: bool, cache: Option<
     }
     detail += &comparison(&multiplier.compared);
     let advice = match cache {
-        None if works_by_effect => "It works by effect: check whether the effect is needed each time.".to_owned(),
+        None if works_by_effect => "It works by effect: check whether the effect is needed each time, or whether a caller does the same step twice.".to_owned(),
+        None if multiplier.compared.iter().any(|part| !part.by.is_proof()) => "Some calls' inputs could not be read whole. Name the input with `key = …` before caching it.".to_owned(),
         None => "Its cache misses inputs that it has had: check the cache's key and size.".to_owned(),
         Some(cache) => {
-            let fix = match multiplier.distinct_inputs {
-                _ if cache.hit_rate > 0.0 => {
-                    format!("Its cache hits only {}: check the cache's key and size.", percent(cache.hit_rate))
-                }
-                1 => "Compute it once and pass the result on.".to_owned(),
-                _ => "Keep each input's result and reuse it.".to_owned(),
+            let (advised, saves) = (cache.advised, duration(cache.advised.saving));
+            let fix = match cache.remedy {
+                Remedy::TooCheap => format!("It is too cheap to cache, at {} a hit: call it less often.", duration(cache.cost_per_hit)),
+                _ if cache.hit_rate > 0.0 => format!("Its cache hits {}, where one of {} would hit {}: check its key and size.", percent(cache.hit_rate), count(advised.size), percent(advised.hit_rate)),
+                Remedy::Hoist => "Call it once, before the loop.".to_owned(),
+                Remedy::RememberLast if multiplier.distinct_inputs == 1 => "Compute it once and pass the result on.".to_owned(),
+                Remedy::RememberLast => format!("Remember the last input and its result, to save {saves}."),
+                Remedy::Lru => format!("Keep its results: an LRU cache of {} ({}) hits {} and saves {saves}.", count(advised.size), bytes(cache.memory_bytes), percent(advised.hit_rate)),
             };
             let doubt = if multiplier.evidence == Evidence::Likely {
                 " Its results were not compared, so check that it has no side effect."
@@ -63,12 +68,16 @@ pub fn looped(found: &Loop) -> DetailAndAdvice {
         detail += &format!(" ({} = {})", factors.join(" × "), count(found.iterations));
     }
     let (constant, varying) = (quoted(&found.constant_args), quoted(&found.varying_args));
-    let advice = match (constant.is_empty(), varying.is_empty()) {
-        (false, false) => format!("Hoist the work on {constant} out of the loop; batch or parallelise over {varying}."),
-        (false, true) => format!("Hoist the work on {constant} out of the loop."),
-        (true, false) => format!("Batch the calls, or run them in parallel over {varying}."),
-        (true, true) => "Batch the calls, or run them in parallel.".to_owned(),
+    let hoist =
+        if constant.is_empty() { String::new() } else { format!("Hoist the work on {constant} out of the loop. ") };
+    let over = if varying.is_empty() { String::new() } else { format!(" over {varying}") };
+    let parallel = match (found.parallel_speedup, &found.parallel_objection) {
+        (Some(speedup), _) => {
+            format!(", or run them in parallel: if they are independent, the run gets {}× faster.", digits(speedup))
+        }
+        (None, objection) => format!(". Not in parallel: {}.", objection.as_deref().unwrap_or_default()),
     };
+    let advice = format!("{hoist}Batch the calls{over}{parallel}");
     (detail + ".", advice)
 }
 

@@ -34,6 +34,7 @@ pub fn render(report: &Report, layout: &Layout) -> String {
         page.title("TIMING SUMMARY");
         tree::render(&mut page, report, layout);
     }
+    super::metrics::render(&mut page, report, layout.tree_rows * 2 / 3);
     page.title("PERFORMANCE AUDIT SUMMARY");
     if report.summary.total_calls == 0 {
         page.wrapped("", PLAIN, "No audited function was called. Put `#[audited]` (from `use audited::audited;`) on a function, an `impl` block or a module, or audit the whole program with `cargo audited run`.");
@@ -133,11 +134,16 @@ fn entry(page: &mut Page, report: &Report, finding: &Finding) {
         format!("  {} {certainty}  ", duration(finding.time_at_stake)),
     );
     let room = page.width.saturating_sub(2 + length(&name) + length(&stake));
-    // A location is of use only whole.
-    let fits = length(&finding.location) <= room;
-    page.line(&[(PLAIN, "  "), (BOLD, &name), (style, &stake), (DIM, if fits { &finding.location } else { "" })]);
+    // A published crate is known by its name and version; where cargo keeps it is in the report.
+    let location = finding
+        .location
+        .split_once("/registry/src/")
+        .and_then(|(_, rest)| rest.split_once('/'))
+        .map_or(&*finding.location, |(_, rest)| rest);
+    let fits = length(location) <= room;
+    page.line(&[(PLAIN, "  "), (BOLD, &name), (style, &stake), (DIM, if fits { location } else { "" })]);
     if !fits {
-        page.line(&[(PLAIN, "    "), (DIM, &finding.location)]);
+        page.line(&[(PLAIN, "    "), (DIM, location)]);
     }
     let mut detail = finding.detail.clone();
     if let [callers @ .., _] = &finding.call_path[..]
@@ -179,7 +185,9 @@ fn notes(page: &mut Page, report: &Report) {
     let notable: Vec<_> = report
         .limits
         .iter()
-        .filter(|limit| !["timing_sampled", "all_calls", "trivial", "left_out"].contains(&&*limit.kind))
+        .filter(|limit| {
+            !["timing_sampled", "all_calls", "trivial", "left_out", "partly_compared", "tasks"].contains(&&*limit.kind)
+        })
         .collect();
     if let [first, rest @ ..] = &notable[..] {
         let more = if rest.is_empty() { String::new() } else { format!(" (+{} in the report)", rest.len()) };

@@ -1,6 +1,7 @@
 //! A report as output: one file for each format.
 
 pub mod console;
+mod metrics;
 mod page;
 mod tree;
 

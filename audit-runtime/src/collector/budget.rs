@@ -16,13 +16,15 @@ impl Need {
     pub const PATHS: usize = 3;
     /// Counts and times by function.
     pub const COUNTS: usize = 4;
+    /// The order of inputs, for sizing caches.
+    pub const TRACES: usize = 5;
 }
 
 /// For each need, in percent of the budget: how much it may hold, and how much all needs together
 /// may hold for it to get more. The rest is for the allocator's overhead and for making reports.
-const LIMITS: [(usize, usize); 5] = [(8, 50), (20, 65), (55, 68), (25, 72), (80, 80)];
+const LIMITS: [(usize, usize); 6] = [(8, 50), (20, 65), (55, 68), (25, 72), (80, 80), (10, 40)];
 
-static HELD: [AtomicUsize; 5] = [const { AtomicUsize::new(0) }; 5];
+static HELD: [AtomicUsize; 6] = [const { AtomicUsize::new(0) }; 6];
 
 /// Whether `bytes` more are within the budget. Threads that ask at once can overshoot a little.
 pub(crate) fn allows(need: usize, bytes: usize) -> bool {

@@ -301,6 +301,14 @@ impl Recorder {
         let cost = self.paused.map_or(0, |paused| clock::between(paused + clock::read_cost(), clock::now()));
         let hash = &mut self.functions[tally.function].hash;
         hash.arguments = (cost, self.reading.work);
+        let key_time = &tally.stats.key_time;
+        key_time.set(if self.reading.work == 0 {
+            0
+        } else if key_time.get() == 0 {
+            cost
+        } else {
+            cost.min(key_time.get() + key_time.get() / 8)
+        });
     }
 
     fn open_in_detail(&mut self, frame: &mut Frame) {
@@ -318,7 +326,13 @@ impl Recorder {
         if frame.flags.any(Flags::FIRST_CALLS | Flags::STREAMED | Flags::LOGGED) {
             let began = self.collector.elapsed();
             frame.flags |= Flags::EXTRA;
-            self.extras.push(Extra { serial: frame.serial, began, waited: 0, dims: self.reading.dims });
+            self.extras.push(Extra {
+                serial: frame.serial,
+                began,
+                waited: 0,
+                dims: self.reading.dims,
+                key_size: self.reading.described.size,
+            });
             if frame.flags.any(Flags::LOGGED) {
                 let name = self.nodes[frame.tally.node].site.declaration().plain_name();
                 crate::log::start(self.depth() - 1, began, &name, shown);
@@ -360,16 +374,36 @@ impl Recorder {
         Some(self.open(plan, instance))
     }
 
-    /// Opens a frame that only holds a position, for the calls of a context.
-    pub fn open_marker(&mut self, position: Position) -> u64 {
+    /// Opens a frame that only holds a position, for the calls of a context or a task.
+    pub fn open_marker(
+        &mut self,
+        position: Position,
+        task: Option<std::sync::Arc<super::OpenTask>>,
+        flags: Flags,
+    ) -> u64 {
         self.serial += 1;
-        self.frames.push(Frame { serial: self.serial, position, runs: self.runs.len() as u32, ..self.frames[0] });
+        self.tasks.extend(task.map(|task| (self.serial, task)));
+        self.frames.push(Frame {
+            serial: self.serial,
+            position,
+            runs: self.runs.len() as u32,
+            flags: flags | Flags::MARKER,
+            ..self.frames[0]
+        });
         self.serial
     }
 
     /// Says something about the innermost open call.
     pub fn mark(&mut self, flags: Flags) {
-        let Some(frame) = self.frames.last_mut().filter(|frame| !frame.flags.any(Flags::MARKER)) else { return };
+        let Some(frame) = self
+            .frames
+            .iter_mut()
+            .rev()
+            .take_while(|frame| !frame.flags.any(Flags::HANDED_OVER))
+            .find(|frame| !frame.flags.any(Flags::MARKER))
+        else {
+            return;
+        };
         frame.flags = frame.flags.without(Flags::CACHE_HIT | Flags::CACHE_MISS) | flags;
         if flags.any(Flags::CACHE_HIT) {
             // It is no repeat after all, so it hides nothing that it goes on to call.

@@ -7,7 +7,7 @@ use super::places::places;
 use super::recorder::Recorder;
 use crate::clock::{self, MILLISECOND, Nanos, Ticks};
 use crate::fingerprint::outcome::AnyErrorKind;
-use crate::recording::{Call, Class, How};
+use crate::recording::{Call, Class, Footprint, How};
 
 /// The live log shows a call this slow even when its path is folded.
 const SLOW_TO_LOG: Nanos = 100 * MILLISECOND;
@@ -22,7 +22,11 @@ pub struct Ending {
     /// `None` for a call that returns nothing.
     pub(crate) how: Option<How>,
     pub(crate) work: usize,
+    pub(crate) size: Footprint,
+    /// The name of the result's type.
+    pub(crate) type_name: &'static str,
     pub(crate) cancelled: bool,
+    timed_out_silently: bool,
     /// For a call that was timed elsewhere.
     pub(crate) took: Option<Nanos>,
 }
@@ -44,7 +48,10 @@ impl Recorder {
             outcome: Outcome::UNCOMPARED,
             how: None,
             work: 0,
+            size: Footprint::default(),
+            type_name: "",
             cancelled: false,
+            timed_out_silently: false,
             took: None,
         })
     }
@@ -94,14 +101,21 @@ impl Recorder {
     }
 
     #[inline(never)]
-    fn finish_unusual(&mut self, ending: Ending) {
+    fn finish_unusual(&mut self, mut ending: Ending) {
         let is_innermost = ending.index == self.depth();
         let frame = self.frames.remove(ending.index);
         if is_innermost {
             self.runs.truncate(frame.runs as usize);
         }
         if frame.flags.any(Flags::MARKER) {
-            return;
+            return self.tasks.retain(|(serial, _)| *serial != frame.serial);
+        }
+        if frame.flags.any(Flags::TIMED_OUT) {
+            frame.tally.stats.timeouts.add(1);
+            self.task().inspect(|task| task.add_timeout());
+            // Whatever it returned, it has failed, and the next call with this input is a retry.
+            ending.timed_out_silently = ending.outcome.is_success();
+            ending.outcome = if ending.timed_out_silently { Outcome::BROKEN } else { ending.outcome };
         }
         let function = frame.tally.function;
         if frame.flags.any(Flags::MEASURED) {
@@ -151,8 +165,15 @@ impl Recorder {
             self.collector.open_scopes.lock().remove(&frame.position.scope);
         }
         let extra = self.take_extra(frame);
+        if flags.any(Flags::TRACED) && frame.key != 0 {
+            self.trace(frame, flags, ending.outcome, busy.map(|busy| busy + extra.waited));
+        }
         if let Some(busy) = busy {
             let took = busy + extra.waited;
+            if flags.any(Flags::RETRY) {
+                frame.tally.stats.retries_succeeded.add(ending.outcome.is_success().into());
+                frame.tally.stats.retry_time.add(took);
+            }
             self.count_time(frame, flags, took, extra.waited);
             if flags.any(Flags::EXTRA) || took > SLOW_TO_LOG {
                 self.write_down(frame, flags, ending, extra, took);
@@ -171,6 +192,7 @@ impl Recorder {
     fn count_outcome(&mut self, frame: &Frame, flags: Flags, ending: &Ending) {
         let stats = &*frame.tally.stats;
         match (ending.outcome, ending.how) {
+            (Outcome::BROKEN, _) if ending.timed_out_silently => stats.silent_timeouts.add(1),
             (Outcome::BROKEN, _) if ending.cancelled => stats.cancelled.add(1),
             (Outcome::BROKEN, _) => stats.panics.add(1),
             (Outcome::ERROR, _) => {}
@@ -222,6 +244,7 @@ impl Recorder {
         if !flags.any(Flags::NESTED) {
             tally.outer_time.add(time);
             tally.waited.add(waited);
+            self.task().inspect(|task| task.add_time(tally.path, took));
             self.judge(frame.tally.function, took, weight);
         }
     }
@@ -253,6 +276,16 @@ impl Recorder {
         }
         if flags.any(Flags::FIRST_CALLS) {
             let notes = &mut *self.functions[frame.tally.function].shared.notes.lock();
+            let add = |(sum, count): &mut (Footprint, u64), size: Footprint| {
+                (sum.bytes, sum.blocks, *count) = (sum.bytes + size.bytes, sum.blocks + size.blocks, *count + 1)
+            };
+            if flags.any(Flags::COMPARED) && ending.outcome.is_success() {
+                add(&mut notes.key_sizes, extra.key_size);
+                add(&mut notes.result_sizes, ending.size);
+                notes.result_is_shared = ["&", "alloc::rc::Rc<", "alloc::sync::Arc<"]
+                    .iter()
+                    .any(|pointer| ending.type_name.starts_with(pointer));
+            }
             // One is always kept, or the first functions to run would leave the rest none.
             let bytes = size_of::<Call>() * 3 / 2 + node.stage.map_or(0, |stage| stage.len() + 16);
             if notes.first_calls.is_empty() || (!notes.first_calls_cut && notes.charge.try_add(bytes)) {
@@ -268,13 +301,22 @@ impl Recorder {
     pub fn count_error(&mut self, ending: &Ending, kind: &dyn AnyErrorKind) {
         let (function, id) = (self.frames[ending.index].tally.function, super::table::spread(kind.id() >> 1));
         let local = &mut self.functions[function];
-        if let Some(count) = local.errors.get(id) {
-            return count.add(1);
-        }
-        crate::os::keeping_errno(|| {
-            let name = kind.name();
-            local.shared.notes.lock().error_names.insert(id, name);
-            local.errors.insert(id, 1, Some(&local.stats.errors));
+        let known = local.error_names.iter().position(|known| known.0 == id).unwrap_or_else(|| {
+            let name = crate::os::keeping_errno(|| kind.name());
+            local.shared.notes.lock().error_names.insert(id, name.clone());
+            local.errors.insert(id, 0, Some(&local.stats.errors));
+            local.error_names.push((id, says_timeout(&name), name));
+            local.error_names.len() - 1
         });
+        local.errors.count(id, 1, &local.stats.errors);
+        let (_, is_timeout, name) = &local.error_names[known];
+        self.frames[ending.index].flags |= Flags::TIMED_OUT.when(*is_timeout);
+        self.tasks.last().inspect(|(_, task)| task.add_error(name));
     }
+}
+
+/// Whether an error's variant, or its type if it has none, names a timeout.
+fn says_timeout(kind: &str) -> bool {
+    let name = kind.rsplit("::").next().unwrap_or_default().to_lowercase();
+    ["timeout", "timedout", "elapsed", "deadlineexceeded"].iter().any(|word| name.contains(word))
 }

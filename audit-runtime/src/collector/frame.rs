@@ -3,7 +3,7 @@
 use super::inputs::Outcome;
 use super::lane::{Stats, TallyRef};
 use crate::clock::{Nanos, Ticks};
-use crate::recording::{Class, Dims};
+use crate::recording::{Class, Dims, Footprint};
 use crate::sync::Word;
 
 /// Where a call made now would be: its place, and the scope in which it could repeat.
@@ -42,6 +42,7 @@ pub(super) struct Extra {
     pub began: Nanos,
     pub waited: Nanos,
     pub dims: Option<Dims>,
+    pub key_size: Footprint,
 }
 
 /// The calls that one open call has made of one node.
@@ -91,6 +92,11 @@ impl Flags {
     pub const MARKER: Self = Self(1 << 21);
     /// It is timed because of what it is and not by chance, so it stands for no other call.
     pub const ALONE: Self = Self(1 << 22);
+    pub const TIMED_OUT: Self = Self(1 << 23);
+    /// It goes into the trace of its function's inputs.
+    pub const TRACED: Self = Self(1 << 24);
+    /// A marker that brought its position from another thread or task.
+    pub const HANDED_OVER: Self = Self(1 << 25);
     pub const UNUSUAL: Self = Self(!0xff);
 
     #[inline(always)]

@@ -36,7 +36,7 @@ impl Outcome {
         Self(((fingerprint.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - Self::BITS)) as u32).max(4))
     }
 
-    pub(super) fn is_success(self) -> bool {
+    pub fn is_success(self) -> bool {
         self.0 >= Self::UNCOMPARED.0
     }
 

@@ -13,6 +13,11 @@ use std::sync::{Arc, OnceLock};
 pub(super) struct Lane {
     pub tallies: Locked<Vec<Arc<Tally>>>,
     pub functions: Locked<Vec<(Arc<Function>, Arc<Stats>)>>,
+    pub meters: Locked<Vec<Arc<super::meters::Meter>>>,
+    pub shift: Locked<Option<super::workers::Shift>>,
+    /// All items, and those that were counted outside any call.
+    pub items: Word,
+    pub loose_items: Word,
 }
 
 /// The calls of one site from one place.
@@ -53,6 +58,8 @@ pub(super) struct Tally {
     pub parked_starts: Word,
     pub sampled: Word,
     pub concurrent: Word,
+    /// No other call was open on the thread.
+    pub is_outermost: Word,
     /// A bit for each part of the input.
     pub varied_in_runs: Word,
     pub varied_ever: Word,
@@ -148,6 +155,17 @@ pub(super) struct Stats {
     pub cache_hits: Word,
     pub cache_misses: Word,
     pub retries: Word,
+    pub retries_succeeded: Word,
+    pub retry_time: Word,
+    pub timeouts: Word,
+    pub silent_timeouts: Word,
+    pub items: Word,
+    pub allocations: Word,
+    pub allocated: Word,
+    pub peak: Word,
+    pub allocated_in_repeats: Word,
+    /// The time that hashing the arguments takes of late.
+    pub key_time: Word,
     /// The repeats and lookalikes that sampled inputs stand for, beyond their own.
     pub stood_for: [Word; 2],
     pub skipped: Word,

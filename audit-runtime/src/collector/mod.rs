@@ -14,32 +14,41 @@
 //!
 //! Locks are taken in this order: the collector's lists, a function's inputs, a lane's lists, a
 //! published table. A recorder outlives its thread and passes to the next through a lock, so memory
-//! follows the threads alive at one time. None of this needs `unsafe`.
+//! follows the threads alive at one time. Two shortcuts on the warm path are `unsafe`, `TallyRef` and
+//! `View::get_as_writer`; both rest on the holder being the only one to change its lane.
 
 mod budget;
 mod enter;
 mod finish;
 mod frame;
+mod heap;
 mod inputs;
 mod lane;
+mod meters;
 mod pace;
 mod park;
+mod phases;
 mod places;
 mod reading;
 mod recorder;
 mod repeats;
+mod resources;
+mod reuse;
 mod snapshot;
 mod table;
+mod workers;
 
 pub use finish::Ending;
 pub(crate) use frame::{Flags, Position};
 pub(crate) use inputs::Outcome;
+pub(crate) use meters::MeterKind;
 pub(crate) use park::Parked;
+pub(crate) use phases::{OpenTask, Totals};
 pub use reading::Reading;
 pub(crate) use recorder::Recorder;
 
 use crate::clock::{self, Nanos};
-use crate::recording::{Call, Checkpoint, Part};
+use crate::recording::{Call, Checkpoint, Epoch, Footprint, Part, Tasks, Worker};
 use crate::site::Site;
 use crate::sync::Locked;
 use budget::{Charge, Need};
@@ -64,6 +73,12 @@ pub struct Collector {
     functions: Locked<BTreeMap<u32, Arc<Function>>>,
     open_scopes: Locked<HashSet<u32>>,
     checkpoints: Locked<(Vec<Checkpoint>, u64)>,
+    meter_names: Locked<HashSet<Arc<str>>>,
+    ended_workers: Locked<BTreeMap<String, Worker>>,
+    tasks: Locked<Tasks>,
+    epochs: Locked<Vec<Epoch>>,
+    samples: Locked<resources::Samples>,
+    cpu_at_start: Option<Nanos>,
     /// The collector that took over a `capture` from this one at a `reset`.
     next: OnceLock<Arc<Self>>,
 }
@@ -93,6 +108,7 @@ struct Function {
     /// How many calls have asked to be among the first.
     tickets: AtomicU32,
     untraced: AtomicU64,
+    trace: Locked<reuse::Trace>,
     notes: Locked<Notes>,
 }
 
@@ -105,6 +121,10 @@ struct Notes {
     error_names: HashMap<u64, String>,
     shown: HashMap<u64, String>,
     stepped_aside: bool,
+    /// The sizes of the first calls' arguments and results, each added up with their number.
+    key_sizes: (Footprint, u64),
+    result_sizes: (Footprint, u64),
+    result_is_shared: bool,
     charge: Charge<{ Need::DETAIL }>,
 }
 
@@ -123,6 +143,12 @@ impl Collector {
             functions: Locked::default(),
             open_scopes: Locked::default(),
             checkpoints: Locked::default(),
+            meter_names: Locked::default(),
+            ended_workers: Locked::default(),
+            tasks: Locked::default(),
+            epochs: Locked::default(),
+            samples: Locked::default(),
+            cpu_at_start: crate::os::process_cpu_time(),
             next: OnceLock::new(),
         })
     }
@@ -145,12 +171,15 @@ impl Collector {
         });
         threads.ever += 1;
         recorder.serve_thread(threads.ever);
+        drop(threads);
+        recorder.begin_shift(None);
         recorder
     }
 
     /// Takes a recorder back. Its calls that are still open stay unfinished.
     pub(crate) fn give_back(mut recorder: Box<Recorder>) {
         recorder.park_all();
+        recorder.end_shift();
         let collector = recorder.collector.clone();
         let mut threads = collector.threads.lock();
         if !threads.closed {
@@ -183,6 +212,7 @@ impl Collector {
             input_bytes: AtomicUsize::new(0),
             tickets: AtomicU32::new(0),
             untraced: AtomicU64::new(0),
+            trace: Locked::default(),
             notes: Locked::default(),
         };
         self.functions.lock().entry(id).or_insert_with(|| Arc::new(new())).clone()

@@ -74,6 +74,10 @@ impl Cadence {
         weight.into()
     }
 
+    pub fn mean(&self) -> f32 {
+        self.mean
+    }
+
     fn known_mean(&self) -> Option<f32> {
         (self.samples > 0).then_some(self.mean.max(1.0))
     }
@@ -97,7 +101,7 @@ pub(super) struct HashCost {
 /// that takes far longer to read than the call to run is not worth reading.
 pub(super) fn fuel(site: &Site, mean: f32) -> usize {
     match site.source.origin {
-        Origin::Instrumented => ((mean / 4.0) as usize).next_power_of_two().clamp(1 << 16, FULL_FUEL),
+        Origin::Instrumented => ((mean / 32.0) as usize).next_power_of_two().clamp(1 << 16, FULL_FUEL),
         _ => FULL_FUEL,
     }
 }
@@ -117,14 +121,21 @@ impl Recorder {
     pub(super) fn attend(&mut self, tally: TallyRef) -> Flags {
         let (index, function) = (tally.node, tally.function);
         let settings = crate::settings();
-        let handed_over = self.depth() > 0 && self.top().flags.any(Flags::MARKER);
+        let mut markers = self.frames.iter().rev().take_while(|frame| frame.flags.any(Flags::MARKER));
+        tally.is_outermost.set((markers.clone().count() == self.frames.len()).into());
+        let handed_over = markers.any(|frame| frame.flags.any(Flags::HANDED_OVER));
+        // A task's phases are compared one task with another, for which an estimate will not do.
+        let is_phase = !self.tasks.is_empty()
+            && tally.runs.longest.get() <= 16
+            && self.top().flags.any(Flags::MARKER | Flags::TIMED);
         let node = &mut self.nodes[index];
         let local = &mut self.functions[function];
         let weight = node.cadence.gap + 1;
         self.weight = weight;
         tally.fuel.set(local.fuel as u64);
         self.reading.fuel = local.fuel;
-        let mut usual = Flags::SCOPE.when(node.site.source.scope) | Flags::COMPARED.when(node.site.source.has_input);
+        let mut usual = Flags::SCOPE.when(node.site.source.scope)
+            | (Flags::COMPARED | Flags::TRACED.when(local.traces)).when(node.site.source.has_input);
         let mut flags = usual | Flags::TIMED;
         if handed_over {
             node.tally.concurrent.set(1);
@@ -137,8 +148,10 @@ impl Recorder {
         flags |=
             Flags::MEASURED.when(flags.any(Flags::COMPARED) && (local.hash.matters || local.hash.latest.is_none()));
 
-        let is_hot_and_short =
-            !local.among_first && node.cadence.samples >= PROOF_OF_HEAT && node.cadence.mean < WORTH_TIMING;
+        let is_hot_and_short = !is_phase
+            && !local.among_first
+            && node.cadence.samples >= PROOF_OF_HEAT
+            && node.cadence.mean < WORTH_TIMING;
         let samples = is_hot_and_short
             && !settings.time_every_call
             && node.site.source.origin != Origin::Tracked

@@ -19,6 +19,7 @@ pub(crate) struct Parked {
     at: Ticks,
     frames: Vec<ParkedFrame>,
     runs: Vec<(Address, u64)>,
+    tasks: Vec<(u64, std::sync::Arc<super::OpenTask>)>,
 }
 
 /// A node's place and site, which mean the same on every thread.
@@ -77,6 +78,10 @@ impl Recorder {
             parked.frames.push(ParkedFrame { frame, address: Some(self.address(frame.tally)), extra, busy, start });
         }
         parked.runs.extend(self.runs[first_run as usize..].iter().map(|run| (self.address(run.tally), run.calls)));
+        parked.tasks.extend(
+            self.tasks.extract_if(.., |(serial, _)| self.frames[first..].iter().any(|frame| frame.serial == *serial)),
+        );
+        self.heap.forget_from(first);
         self.frames.truncate(first);
         self.runs.truncate(first_run as usize);
         parked
@@ -97,6 +102,7 @@ impl Recorder {
             tally.runs_overlap.set(1);
             self.runs.push(Run { tally, calls });
         }
+        self.tasks.append(&mut parked.tasks);
         let now = clock::now();
         for ParkedFrame { mut frame, address, mut extra, busy, start } in parked.frames.drain(..) {
             frame.runs = first_run + if is_known { frame.runs } else { 0 };

@@ -2,7 +2,7 @@
 
 use crate::fingerprint::{Digest, Fingerprint, guarded, mix};
 use crate::log::Pairs;
-use crate::recording::{Dims, How, Part};
+use crate::recording::{Dims, Footprint, How, Part};
 
 /// Parts past this many still count for the input, but are not told apart.
 pub(super) const MAX_PARTS: usize = 32;
@@ -48,7 +48,7 @@ impl Reading {
         self.work += digest.work;
         self.weak |= !digest.how.is_proof();
         if self.detailed {
-            self.described.note(index, argument, field, digest.how, digest.work);
+            self.described.note(index, argument, field, digest);
         }
     }
 
@@ -56,7 +56,7 @@ impl Reading {
     #[inline(always)]
     pub fn key(&mut self, read: impl FnOnce(&mut Self)) {
         if guarded(|| read(self)).is_none() {
-            self.digest("key", None, Digest { value: 0, how: How::Panicked, work: 0 });
+            self.digest("key", None, Digest::free(0, How::Panicked));
         }
     }
 
@@ -98,12 +98,16 @@ impl Reading {
 pub(super) struct Described {
     pub known: [Option<(How, u8)>; MAX_PARTS],
     pub news: Vec<(usize, Part)>,
+    /// The size of all of this call's parts.
+    pub size: Footprint,
 }
 
 impl Described {
     #[inline(never)]
-    fn note(&mut self, index: usize, argument: &str, field: Option<&str>, how: How, work: usize) {
+    fn note(&mut self, index: usize, argument: &str, field: Option<&str>, Digest { how, work, size, .. }: Digest) {
+        self.size = Footprint { bytes: self.size.bytes + size.bytes.max(8), blocks: self.size.blocks + size.blocks };
         let index = index.min(MAX_PARTS - 1);
+        let work = work.max(size.bytes.min(240) as usize);
         let magnitude = work.checked_ilog2().unwrap_or(0) as u8;
         let known = self.known[index];
         let now = known.map_or((how, magnitude), |known| (known.0.max(how), known.1.max(magnitude)));

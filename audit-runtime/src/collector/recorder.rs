@@ -3,6 +3,7 @@
 use super::budget::{self, Charge, Need};
 use super::frame::{Extra, Flags, Frame, Position, Run};
 use super::lane::{Lane, Stats, Tally, TallyRef};
+use super::meters::name_key;
 use super::pace::{Cadence, HashCost, Random};
 use super::park::Parked;
 use super::places::places;
@@ -15,7 +16,6 @@ use crate::site::{MAX_NAMES, Site};
 use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// Everything that one thread needs to record a call.
 pub(crate) struct Recorder {
@@ -31,6 +31,10 @@ pub(crate) struct Recorder {
     pub(super) frames: Vec<Frame>,
     pub(super) extras: Vec<Extra>,
     pub(super) runs: Vec<Run>,
+    /// The open tasks, each with the serial of the marker that holds it.
+    pub(super) tasks: Vec<(u64, Arc<super::OpenTask>)>,
+    pub(super) meters: super::meters::Meters,
+    pub(super) heap: super::heap::Held,
     pub(super) serial: u64,
     /// How many calls the time of the call that is starting will stand for.
     pub(super) weight: u32,
@@ -84,6 +88,9 @@ pub(super) struct Local {
     pub errors: Table<{ Need::COUNTS }>,
     pub known_parts: Vec<Option<(How, u8)>>,
     pub among_first: bool,
+    pub traces: bool,
+    /// Each kind of error: its key, whether it is a timeout, and its name.
+    pub error_names: Vec<(u64, bool, String)>,
     pub hash: HashCost,
     /// The mean time of its outermost calls.
     pub cadence: Cadence,
@@ -137,6 +144,9 @@ impl Recorder {
             frames: vec![top_level],
             extras: Vec::new(),
             runs: Vec::new(),
+            tasks: Vec::new(),
+            meters: Default::default(),
+            heap: Default::default(),
             serial,
             weight: 0,
             recent: [none; RECENT],
@@ -194,7 +204,7 @@ impl Recorder {
         result
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn site_named(
         &mut self,
         origin: Origin,
@@ -202,11 +212,22 @@ impl Recorder {
         stage: Option<&str>,
         at: &'static Location,
     ) -> &'static Site {
-        let seed = stage.map_or(0, |stage| xxh3_64(stage.as_bytes())) ^ origin as u64;
-        let key = xxh3_64_with_seed(name.as_bytes(), seed) | 1;
-        if let Some(index) = self.name_index.get(key) {
-            return self.names[index.get() as usize];
+        let key = name_key(name, stage.map_or(0, |stage| name_key(stage, 0)) ^ (origin as u64) << 32);
+        match self.name_index.get(key) {
+            Some(index) => self.names[index.get() as usize],
+            None => self.learn_name(key, origin, name, stage, at),
         }
+    }
+
+    #[cold]
+    fn learn_name(
+        &mut self,
+        key: u64,
+        origin: Origin,
+        name: &str,
+        stage: Option<&str>,
+        at: &'static Location,
+    ) -> &'static Site {
         self.off_the_clock(|recorder| {
             let site = Site::named(origin, name, stage, at);
             if !site.is_overflow() && recorder.names.len() < MAX_NAMES && recorder.name_index.has_room() {
@@ -316,6 +337,8 @@ impl Recorder {
             errors: Table::default(),
             known_parts: Vec::new(),
             among_first: true,
+            traces: true,
+            error_names: Vec::new(),
             hash: HashCost::default(),
             cadence: Cadence::default(),
             trial: (0, 0),
@@ -339,6 +362,7 @@ impl Recorder {
         (self.reading.fuel, self.reading.detailed) = (local.fuel, true);
         self.reading.described.known = [None; MAX_PARTS];
         self.reading.described.known[..local.known_parts.len()].copy_from_slice(&local.known_parts);
+        self.reading.described.size = Default::default();
         self.reading.dims = None;
         self.reading.shown.clear();
     }

@@ -1,15 +1,19 @@
 //! Reads a collector into a [`Recording`], while its threads run on.
 
 use super::inputs::{Inputs, keep_top};
-use super::lane::{Since, Stats, Tally};
+use super::lane::{Lane, Since, Stats, Tally};
+use super::meters::MeterKind;
+use super::phases::KEPT_EPOCHS;
 use super::places::{self, CUT_OFF, TOP};
 use super::repeats::Warm;
+use super::workers::OTHER_WORKERS;
 use super::{Collector, Function, MAX_CHECKPOINTS};
 use crate::clock::{self, Nanos};
 use crate::recording::{
     self, Class, FORMAT_VERSION, How, Input, Limit, Path, Recording, Run, Runs, SAMPLE_SIZE, SampledInput, Share,
     Variation,
 };
+use crate::recording::{Footprint, Heap, Iteration, KEPT_TASKS, Metrics, Reuse, Value, add_counts};
 use crate::settings;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -42,6 +46,7 @@ impl Collector {
             .collect();
         builder.add_tallies(&tallies, self.elapsed());
         let mut recording = builder.recording;
+        recording.metrics = self.metrics(&lanes, &builder.known);
         recording.run = Run {
             program: std::env::args_os()
                 .next()
@@ -51,19 +56,37 @@ impl Collector {
             elapsed: self.elapsed(),
             processes: 1,
             threads: lanes.len() as u64,
+            cores: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64),
             partial: false,
             key_id: settings().key_id(),
         };
         let (checkpoints, count) = self.checkpoints.lock().clone();
         recording.checkpoints = checkpoints;
+        let metrics = &recording.metrics;
         let limits = [
+            (
+                metrics.workers.contains_key(OTHER_WORKERS),
+                "workers",
+                format!("There were too many workers to list, so the rest share the row `{OTHER_WORKERS}`."),
+            ),
+            (
+                metrics.epochs.last().is_some_and(|last| last.number > metrics.epochs.len() as u64),
+                "epochs",
+                format!("Only the first and the last {KEPT_EPOCHS} epochs are kept."),
+            ),
+            (
+                metrics.tasks.count > KEPT_TASKS.1 as u64,
+                "tasks",
+                format!("Phases are kept for the {} slowest tasks and {} at random.", KEPT_TASKS.0, KEPT_TASKS.1),
+            ),
             (
                 count > MAX_CHECKPOINTS as u64,
                 "checkpoints",
                 format!("Only the first {MAX_CHECKPOINTS} of {count} checkpoints are kept."),
             ),
             (
-                functions.values().any(|function| function.site.is_overflow()),
+                functions.values().any(|function| function.site.is_overflow())
+                    || self.meter_names.lock().contains(crate::site::OTHER_NAMES),
                 "names",
                 format!("Run-time names after the first {} share the row `(other names)`.", crate::site::MAX_NAMES),
             ),
@@ -81,6 +104,44 @@ impl Collector {
         recording.limits =
             limits.into_iter().filter(|limit| limit.0).map(|(_, kind, message)| Limit::new(kind, message)).collect();
         recording
+    }
+
+    fn metrics(&self, lanes: &[Arc<Lane>], known: &[places::Path]) -> Metrics {
+        let epochs = self.epochs.lock().clone();
+        let tasks = self.tasks.lock().clone();
+        let mut metrics =
+            Metrics { workers: self.workers(), epochs, tasks, resources: self.resources(), ..Metrics::default() };
+        for meter in lanes.iter().flat_map(|lane| lane.meters.lock().clone()) {
+            let (name, count, total, histogram) =
+                (meter.name.to_string(), meter.count.get(), f64::from_bits(meter.total.get()), meter.spread.read());
+            match meter.kind {
+                MeterKind::Counter => add_counts(&mut metrics.counters, [(name, count)]),
+                MeterKind::Iterator => {
+                    let iteration = Iteration {
+                        runs: meter.runs.get(),
+                        items: count,
+                        first_items: meter.first_items.get(),
+                        span: total as u64,
+                        cycles: histogram,
+                        ..Iteration::default()
+                    };
+                    metrics.iterators.entry(name).or_default().absorb(iteration);
+                }
+                kind => {
+                    let value = Value {
+                        is_timing: kind == MeterKind::Timing,
+                        count,
+                        total,
+                        nan: meter.nan.get(),
+                        infinite: meter.infinite.get(),
+                        histogram,
+                    };
+                    metrics.values.entry(name).or_default().absorb(&value);
+                }
+            }
+        }
+        metrics.iterators.iter_mut().for_each(|(name, iteration)| super::phases::split(name, lanes, known, iteration));
+        metrics
     }
 }
 
@@ -224,7 +285,15 @@ fn read_function(function: &Function, lanes: &[Arc<Stats>]) -> recording::Functi
         stats.errors.for_each(|id, count| errors.push((id, count)));
         latency.absorb(&stats.latency.read());
     }
+    // Copied, so that no call waits while the distances are worked out.
+    let trace = (!inputs.top.is_empty()).then(|| function.trace.lock().copy()).unwrap_or_default();
+    let hits = trace.hits();
     let notes = function.notes.lock();
+    let most = |word: &dyn Fn(&Stats) -> u64| lanes.iter().map(|stats| word(stats)).max().unwrap_or(0);
+    let mean = |(sum, count): (Footprint, u64)| Footprint {
+        bytes: sum.bytes / count.max(1),
+        blocks: sum.blocks.div_ceil(count.max(1)),
+    };
     for input in &mut inputs.top {
         input.shown = notes.shown.get(&input.fingerprint).cloned();
         input.fingerprint = settings().disguise(input.fingerprint);
@@ -237,11 +306,15 @@ fn read_function(function: &Function, lanes: &[Arc<Stats>]) -> recording::Functi
         cache_hits: sum(&|stats| stats.cache_hits.get()),
         cache_misses: sum(&|stats| stats.cache_misses.get()),
         retries: sum(&|stats| stats.retries.get()),
+        retries_succeeded: sum(&|stats| stats.retries_succeeded.get()),
+        retry_time: sum(&|stats| stats.retry_time.get()),
+        timeouts: sum(&|stats| stats.timeouts.get()),
+        silent_timeouts: sum(&|stats| stats.silent_timeouts.get()),
     };
     for (id, count) in errors {
         *outcomes.errors.entry(notes.error_names.get(&id).cloned().unwrap_or_default()).or_default() += count;
     }
-    let weakest_result = lanes.iter().map(|stats| stats.result.get()).max().unwrap_or(0);
+    let weakest_result = most(&|stats| stats.result.get());
     recording::Function {
         declaration: function.site.declaration(),
         parts: notes.parts.clone(),
@@ -250,6 +323,22 @@ fn read_function(function: &Function, lanes: &[Arc<Stats>]) -> recording::Functi
         inputs,
         latency,
         outcomes,
+        items: sum(&|stats| stats.items.get()),
+        heap: Heap {
+            allocations: sum(&|stats| stats.allocations.get()),
+            bytes: sum(&|stats| stats.allocated.get()),
+            peak: most(&|stats| stats.peak.get()),
+            in_repeats: sum(&|stats| stats.allocated_in_repeats.get()),
+        },
+        reuse: Reuse {
+            calls: trace.calls,
+            is_cut_short: trace.is_over,
+            hits,
+            key_time: most(&|stats| stats.key_time.get()),
+            key: mean(notes.key_sizes),
+            result: mean(notes.result_sizes),
+            result_is_shared: notes.result_is_shared,
+        },
         untraced_calls: function.untraced.load(Relaxed),
         stepped_aside: notes.stepped_aside,
         first_calls: notes.first_calls.clone(),

@@ -192,3 +192,17 @@ impl<T: ?Sized> ShownNot<'_, T> {
         to.write_str("(no Debug or Display)")
     }
 }
+
+rungs!(label: LabelDisplay LabelDebug);
+
+impl<T: Display + ?Sized> LabelDisplay<'_, T> {
+    pub fn write(&self, to: &mut dyn std::fmt::Write) -> std::fmt::Result {
+        write!(to, "{}", self.value())
+    }
+}
+
+impl<T: Debug + ?Sized> LabelDebug<'_, T> {
+    pub fn write(&self, to: &mut dyn std::fmt::Write) -> std::fmt::Result {
+        write!(to, "{:?}", self.value())
+    }
+}

@@ -17,7 +17,7 @@ pub mod shape;
 pub(crate) use guard::{guarded, note_new_site};
 
 use crate::collector::Reading;
-use crate::recording::How;
+use crate::recording::{Footprint, How};
 use xxhash_rust::{xxh3::xxh3_64, xxh64::Xxh64};
 
 /// How a type is compared. Derive it, or feed every part that tells two values apart.
@@ -72,12 +72,13 @@ pub struct Digest {
     pub how: How,
     /// The fuel that it took.
     pub work: usize,
+    pub size: Footprint,
 }
 
 impl Digest {
     #[inline]
-    fn free(value: u64, how: How) -> Self {
-        Self { value, how, work: 0 }
+    pub(crate) fn free(value: u64, how: How) -> Self {
+        Self { value, how, work: 0, size: Footprint::default() }
     }
 }
 
@@ -96,6 +97,7 @@ pub struct Fingerprinter {
     long: Option<Xxh64>,
     how: How,
     work: usize,
+    size: Footprint,
     fuel: usize,
     stack_floor: usize,
     stopped: bool,
@@ -115,6 +117,7 @@ impl Fingerprinter {
             long: None,
             how: How::Fingerprint,
             work: 0,
+            size: Footprint::default(),
             fuel,
             stack_floor,
             stopped: false,
@@ -178,6 +181,8 @@ impl Fingerprinter {
         let digest = branch.digest(0);
         self.note(digest.how);
         self.spend(digest.work + 32);
+        self.size =
+            Footprint { bytes: self.size.bytes + digest.size.bytes, blocks: self.size.blocks + digest.size.blocks };
         digest.value
     }
 
@@ -193,6 +198,7 @@ impl Fingerprinter {
 
     #[inline]
     fn length(&mut self, length: usize) {
+        self.size.blocks += 1;
         self.raw(&(length as u64).to_le_bytes());
     }
 
@@ -218,6 +224,7 @@ impl Fingerprinter {
     #[inline(never)]
     fn spill(&mut self, bytes: &[u8]) {
         self.spend(self.buffered + bytes.len() / BULK_DISCOUNT);
+        self.size.bytes += (self.buffered + bytes.len()) as u64;
         if !self.stopped {
             let long = self.long.get_or_insert_with(|| Xxh64::new(0));
             long.update(&self.buffer[..self.buffered]);
@@ -266,22 +273,28 @@ impl Fingerprinter {
             }
             None => xxh3_64(rest),
         };
-        Digest { value, how: self.how, work: self.work + self.buffered }
+        Digest {
+            value,
+            how: self.how,
+            work: self.work + self.buffered,
+            size: Footprint { bytes: self.size.bytes + self.buffered as u64, ..self.size },
+        }
     }
 }
 
 /// The fingerprint of a run of bytes that stands alone.
 #[inline]
 fn digest_bytes(bytes: &[u8], fuel: usize) -> Digest {
+    let size = Footprint { bytes: bytes.len() as u64, blocks: 1 };
     if bytes.len() <= SHORT {
-        return Digest::free(xxh3_64(bytes), How::Fingerprint);
+        return Digest { size, ..Digest::free(xxh3_64(bytes), How::Fingerprint) };
     }
     let work = bytes.len() / BULK_DISCOUNT;
     if work > fuel {
         let place = mix(bytes.as_ptr().addr() as u64) ^ bytes.len() as u64;
         return Digest::free(place, How::TooLarge);
     }
-    Digest { value: xxhash_rust::xxh64::xxh64(bytes, 0), how: How::Fingerprint, work }
+    Digest { value: xxhash_rust::xxh64::xxh64(bytes, 0), how: How::Fingerprint, work, size }
 }
 
 /// Spreads every bit over the word. It is one-to-one, so it makes no collision of its own.

@@ -44,3 +44,15 @@ pub(crate) fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     errno::set_errno(errno);
     result
 }
+
+/// The bytes on the line of a Linux `/proc` file that starts with `label`.
+pub fn kilobytes(text: &str, label: &str) -> Option<u64> {
+    Some(
+        text.lines().find_map(|line| line.strip_prefix(label))?.trim().strip_suffix(" kB")?.parse::<u64>().ok()? * 1024,
+    )
+}
+
+/// This thread's CPU time in nanoseconds, where the system tells.
+pub fn thread_cpu_time() -> Option<u64> {
+    ThreadClock::of_this_thread()?.read()
+}

@@ -66,6 +66,29 @@ pub(crate) fn is_in_program_image(_: *const u8) -> bool {
     false
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum ThreadClock {}
+
+impl ThreadClock {
+    pub fn of_this_thread() -> Option<Self> {
+        None
+    }
+
+    pub fn read(self) -> Option<u64> {
+        match self {}
+    }
+}
+
+/// The process's CPU time, which is not known here.
+pub(crate) fn process_cpu_time() -> Option<u64> {
+    None
+}
+
+/// The process's memory, which is not known here.
+pub fn memory() -> Option<(u64, u64)> {
+    None
+}
+
 #[test]
 fn a_leap_day_has_its_date() {
     assert_eq!(crate::log::timestamp(UNIX_EPOCH + std::time::Duration::from_secs(1_709_210_096)), "20240229_123456");

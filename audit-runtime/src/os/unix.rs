@@ -180,3 +180,40 @@ pub(crate) fn is_in_program_image(address: *const u8) -> bool {
     // SAFETY: all zeros is a valid `Dl_info`, and the address is only looked up, never read.
     unsafe { libc::dladdr(address.cast(), &mut zeroed()) != 0 }
 }
+
+/// One thread's CPU clock. Any thread can read it, until that thread has ended.
+#[derive(Clone, Copy)]
+pub(crate) struct ThreadClock(libc::clockid_t);
+
+impl ThreadClock {
+    pub fn of_this_thread() -> Option<Self> {
+        #[cfg(target_os = "linux")]
+        {
+            let mut clock = 0;
+            // SAFETY: the thread is alive, and `clock` outlives the call.
+            (unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) } == 0).then_some(Self(clock))
+        }
+        #[cfg(not(target_os = "linux"))]
+        None
+    }
+
+    pub fn read(self) -> Option<u64> {
+        // SAFETY: all zeros is a valid `timespec`, and it outlives the call.
+        let (status, time) = unsafe {
+            let mut time: libc::timespec = zeroed();
+            (libc::clock_gettime(self.0, &mut time), time)
+        };
+        (status == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+    }
+}
+
+/// The CPU time of all of the process's threads, in nanoseconds.
+pub(crate) fn process_cpu_time() -> Option<u64> {
+    ThreadClock(libc::CLOCK_PROCESS_CPUTIME_ID).read()
+}
+
+/// The process's resident bytes, and the most that it has had. Only Linux tells.
+pub fn memory() -> Option<(u64, u64)> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    super::kilobytes(&status, "VmRSS:").zip(super::kilobytes(&status, "VmHWM:"))
+}

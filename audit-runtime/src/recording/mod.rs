@@ -2,6 +2,10 @@
 //!
 //! Times are nanoseconds. Functions and paths refer to each other by index.
 
+mod metrics;
+
+pub use metrics::*;
+
 use crate::histogram::Histogram;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -22,6 +26,8 @@ pub struct Recording {
     pub paths: Vec<Path>,
     /// The first checkpoints.
     pub checkpoints: Vec<Checkpoint>,
+    /// All that is not about calls.
+    pub metrics: Metrics,
     /// What was capped for the run as a whole.
     pub limits: Vec<Limit>,
 }
@@ -39,6 +45,8 @@ pub struct Run {
     pub processes: u64,
     /// The most threads that made calls at one time.
     pub threads: u64,
+    /// The cores that the process could use.
+    pub cores: u64,
     /// The process was still running, or it aborted.
     pub partial: bool,
     /// Equal for two recordings when their fingerprints can be compared.
@@ -113,6 +121,8 @@ pub enum Origin {
     Section,
     /// A call that `track_call` reported.
     Tracked,
+    /// The requests for an audited iterator's items.
+    Iterator,
 }
 
 /// Whether a function takes `&mut`.
@@ -166,6 +176,12 @@ pub struct Function {
     pub latency: Histogram,
     /// How its calls ended.
     pub outcomes: Outcomes,
+    /// What its calls said they dealt with.
+    pub items: u64,
+    /// What its calls allocated.
+    pub heap: Heap,
+    /// How soon its inputs come back.
+    pub reuse: Reuse,
     /// Calls that are in no path, because memory ran out.
     pub untraced_calls: u64,
     /// It proved trivial, and some of its calls were not even counted.
@@ -183,7 +199,7 @@ pub struct Part {
     pub field: Option<String>,
     /// The weakest way in which it was ever compared.
     pub how: How,
-    /// The most work that hashing it took, in units of about a byte.
+    /// The most work that hashing it took, in units of about a byte; 0 for a scalar.
     pub work: u64,
 }
 
@@ -204,6 +220,14 @@ pub struct Outcomes {
     pub cache_misses: u64,
     /// Calls whose input had so far only failed.
     pub retries: u64,
+    /// Those of them that succeeded.
+    pub retries_succeeded: u64,
+    /// The time of all retries.
+    pub retry_time: u64,
+    /// Calls that timed out.
+    pub timeouts: u64,
+    /// Those of them that returned no error, and so are counted nowhere else.
+    pub silent_timeouts: u64,
 }
 
 /// What is known of a function's inputs.
@@ -419,6 +443,11 @@ impl Declaration {
     /// The given name, or else the path as a person would write it: `app::Forest::fit`.
     pub fn plain_name(&self) -> String {
         self.name.clone().unwrap_or_else(|| crate::names::plain(&self.path))
+    }
+
+    /// The given name, or else the function's own without its path.
+    pub fn phase_name(&self) -> String {
+        self.name.clone().unwrap_or_else(|| self.plain_name().rsplit("::").next().unwrap_or_default().to_owned())
     }
 }
 

@@ -1,8 +1,11 @@
 //! Many recordings into one. The order in which they come makes no difference, and memory follows
 //! the functions and paths that they have between them, not their number.
 
+mod metrics;
+
 use audit_runtime::recording::{
-    Declaration, FORMAT_VERSION, Function, Input, Inputs, Origin, Outcomes, Path, Recording, Run, SAMPLE_SIZE,
+    Declaration, FORMAT_VERSION, Function, Heap, Input, Inputs, Origin, Outcomes, Path, Recording, Reuse, Run,
+    SAMPLE_SIZE,
 };
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,7 +26,8 @@ pub struct Merger {
 impl Merger {
     /// Adds a recording.
     pub fn add(&mut self, recording: Recording) {
-        let Recording { run, functions, paths, checkpoints, limits, .. } = recording;
+        let Recording { run, functions, paths, checkpoints, metrics, limits, .. } = recording;
+        metrics::absorb(&mut self.merged.metrics, metrics, self.merged.run.processes == 0);
         add_run(&mut self.merged.run, run);
         keep_least(&mut self.merged.checkpoints, checkpoints, MAX_LISTED);
         let limits: BTreeSet<_> = self.merged.limits.drain(..).chain(limits).collect();
@@ -39,7 +43,7 @@ impl Merger {
     fn add_function(&mut self, function: Function) -> usize {
         // A run-time name is one row wherever it was used.
         let identity = match function.declaration.clone() {
-            Declaration { name, origin: origin @ (Origin::Section | Origin::Tracked), .. } => {
+            Declaration { name, origin: origin @ (Origin::Section | Origin::Tracked | Origin::Iterator), .. } => {
                 Declaration { name, origin, ..Declaration::default() }
             }
             declaration => Declaration { uses: Vec::new(), ..declaration },
@@ -117,12 +121,13 @@ fn add_run(run: &mut Run, other: Run) {
         elapsed: run.elapsed + other.elapsed,
         processes: run.processes + other.processes,
         threads: run.threads.max(other.threads),
+        cores: run.cores.max(other.cores),
         partial: run.partial || other.partial,
         key_id: if run.key_id == other.key_id { run.key_id } else { 0 },
     };
 }
 
-pub(crate) fn keep_least<T: Ord>(kept: &mut Vec<T>, more: Vec<T>, most: usize) {
+fn keep_least<T: Ord>(kept: &mut Vec<T>, more: Vec<T>, most: usize) {
     if !more.is_empty() {
         kept.extend(more);
         kept.sort();
@@ -141,6 +146,15 @@ fn absorb_function(function: &mut Function, other: Function) {
     function.result = function.result.max(other.result);
     function.returns_nothing |= other.returns_nothing;
     function.untraced_calls += other.untraced_calls;
+    function.items += other.items;
+    let (heap, more) = (function.heap, other.heap);
+    function.heap = Heap {
+        allocations: heap.allocations + more.allocations,
+        bytes: heap.bytes + more.bytes,
+        peak: heap.peak.max(more.peak),
+        in_repeats: heap.in_repeats + more.in_repeats,
+    };
+    absorb_reuse(&mut function.reuse, other.reuse);
     function.stepped_aside |= other.stepped_aside;
     function.latency.absorb(&other.latency);
     keep_least(&mut function.first_calls, other.first_calls, MAX_LISTED);
@@ -156,6 +170,23 @@ fn absorb_outcomes(outcomes: &mut Outcomes, other: Outcomes) {
     outcomes.cache_hits += other.cache_hits;
     outcomes.cache_misses += other.cache_misses;
     outcomes.retries += other.retries;
+    outcomes.retries_succeeded += other.retries_succeeded;
+    outcomes.retry_time += other.retry_time;
+    outcomes.timeouts += other.timeouts;
+    outcomes.silent_timeouts += other.silent_timeouts;
+}
+
+/// Each process would have a cache of its own, so their hits add up size by size.
+fn absorb_reuse(reuse: &mut Reuse, other: Reuse) {
+    reuse.calls += other.calls;
+    reuse.is_cut_short |= other.is_cut_short;
+    for (size, (calls, time)) in other.hits {
+        let hit = reuse.hits.entry(size).or_default();
+        *hit = (hit.0 + calls, hit.1 + time);
+    }
+    (reuse.key_time, reuse.key, reuse.result) =
+        (reuse.key_time.max(other.key_time), reuse.key.max(other.key), reuse.result.max(other.result));
+    reuse.result_is_shared |= other.result_is_shared;
 }
 
 fn absorb_inputs(inputs: &mut Inputs, other: Inputs) {

@@ -1,5 +1,9 @@
 //! The report, as programs see it and as it is saved. Durations are seconds.
 
+mod metrics;
+
+pub use metrics::*;
+
 use audit_runtime::recording::{How, Limit, Run};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -34,6 +38,20 @@ pub struct Report {
     pub suggested_deps: Vec<SuggestedDep>,
     /// Time by call path, in the order of first calls.
     pub timing_tree: Vec<TreeNode>,
+    /// Counters and their dotted prefixes, by name.
+    pub counters: BTreeMap<String, Counter>,
+    /// Observed values and timings, by name.
+    pub values: BTreeMap<String, Distribution>,
+    /// Workers, pool by pool.
+    pub workers: Vec<Worker>,
+    /// Audited iterators and streams, by name.
+    pub iterators: BTreeMap<String, Iteration>,
+    /// Epochs, in order.
+    pub epochs: Vec<Epoch>,
+    /// Tasks.
+    pub tasks: Tasks,
+    /// Memory, CPU and GPU.
+    pub resources: Resources,
     /// The first checkpoints.
     pub checkpoints: Vec<Marker>,
     /// Each function's first calls, in order of time.
@@ -54,6 +72,19 @@ impl Report {
     /// The multiplier with this name, or whose path ends with it.
     pub fn multiplier(&self, name: &str) -> Option<&Multiplier> {
         self.multipliers.iter().find(|multiplier| is_named(&multiplier.func_name, name))
+    }
+
+    /// Seconds by dotted phase: `solve.presolve` for `presolve` under `solve`, and each name that
+    /// `record_timing` was given.
+    pub fn phases(&self) -> BTreeMap<String, f64> {
+        let timings = self.values.iter().filter(|(_, value)| value.is_timing);
+        let mut phases: BTreeMap<_, _> = timings.map(|(name, value)| (name.clone(), value.total)).collect();
+        let mut pending: Vec<_> = self.timing_tree.iter().map(|node| (node.phase.clone(), node)).collect();
+        while let Some((name, node)) = pending.pop() {
+            pending.extend(node.children.iter().map(|child| (format!("{name}.{}", child.phase), child)));
+            *phases.entry(name).or_default() += node.total_duration;
+        }
+        phases
     }
 
     /// Panics, naming each one, if any function repeated an input. Suspects and accepted functions
@@ -180,6 +211,18 @@ pub struct FunctionSummary {
     pub cancelled: u64,
     /// Calls that were still open.
     pub unfinished: u64,
+    /// How its attempts went.
+    pub outcomes: Outcomes,
+    /// What its calls said they dealt with.
+    pub items: u64,
+    /// Its items over its total duration.
+    pub items_per_second: f64,
+    /// Its calls over its total duration.
+    pub calls_per_second: f64,
+    /// What it allocated, if the allocator is wrapped and it did.
+    pub allocations: Option<Allocations>,
+    /// `cargo audited` put the attribute on it.
+    pub instrumented: bool,
 }
 
 /// One bar of a histogram.
@@ -355,6 +398,10 @@ pub struct Loop {
     pub nesting: Vec<(String, u64)>,
     /// Their product.
     pub iterations: u64,
+    /// How much faster the whole run would be with the loop on all cores, if its calls are independent.
+    pub parallel_speedup: Option<f64>,
+    /// Or else, why it should stay as it is.
+    pub parallel_objection: Option<String>,
 }
 
 /// A costly function with a part of its input that never changes.
@@ -385,10 +432,46 @@ pub struct CacheOpportunity {
     pub func_name: String,
     /// Its `file:line`.
     pub location: String,
-    /// The time that a cache would save.
+    /// The most time that a cache would save, net of its own cost.
     pub saving: f64,
     /// The hit rate of the cache that it has now, from `cache_hit` and `cache_miss`.
     pub hit_rate: f64,
+    /// The simplest fix that is enough.
+    pub remedy: Remedy,
+    /// The smallest LRU cache that gets 95% of the saving.
+    pub advised: CachePoint,
+    /// What that would hold.
+    pub memory_bytes: u64,
+    /// The time to hash, look up and clone for one hit.
+    pub cost_per_hit: f64,
+    /// By rising size. Between two sizes, the smaller holds.
+    pub curve: Vec<CachePoint>,
+}
+
+/// What to do about a cache opportunity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remedy {
+    /// Call it once, before the loop.
+    Hoist,
+    /// Keep the last input and its result.
+    RememberLast,
+    /// Keep the most recently used inputs and their results.
+    Lru,
+    /// A cache would cost about what it saves, or more.
+    TooCheap,
+}
+
+/// What an LRU cache of one size would do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CachePoint {
+    /// Its entries.
+    pub size: u64,
+    /// The share of calls that it would answer.
+    pub hit_rate: f64,
+    /// The time that it would save, net of its own cost.
+    pub saving: f64,
 }
 
 /// A dependency that is worth instrumenting.
@@ -409,6 +492,8 @@ pub struct SuggestedDep {
 pub struct TreeNode {
     /// The function.
     pub name: String,
+    /// Its name without its path.
+    pub phase: String,
     /// Its stage.
     pub stage: Option<String>,
     /// Its calls, recursive ones too.

@@ -1,0 +1,178 @@
+//! Samples the job, tries it on several threads, and decides.
+
+use super::measure::{Measured, Sampler, block_size, lock};
+use super::profile::{Decision, Profile, System, Trial, Workload};
+use super::window::Window;
+use super::{explain, system};
+use audit_report::parallel::{Job, Prediction, WORTH_IT};
+use audit_report::units::{digits, duration, ratio};
+use audit_runtime::host::memory;
+use std::any::Any;
+use std::time::Instant;
+
+/// The share of the job's serial time for sampling on one thread, and the same for the trials.
+const SAMPLING_SHARE: f64 = 0.012;
+const SAMPLING_TIME: (f64, f64) = (0.5e-3, 0.25);
+/// Data of unknown length is taken to go on for this long.
+const ASSUMED_TIME: f64 = 1.0;
+/// The most threads for work that mostly waits.
+const MAX_WAITING_WORKERS: usize = 64;
+/// Work with less of its time on a CPU than this mostly waits.
+const CPU_BOUND: f64 = 0.6;
+
+type Planned<T, R> = (Profile, Window<T, R>, Option<Box<dyn Any + Send>>);
+
+pub fn plan<F: Fn(T) -> R + Sync, T: Send, R: Send>(
+    f: &F,
+    data: &mut impl Iterator<Item = T>,
+    narrate: &dyn Fn(String),
+) -> Planned<T, R> {
+    let (start, system, window) = (Instant::now(), system::measure(), Window::fill(data));
+    let items = match data.size_hint() {
+        _ if window.is_all => Some(window.len()),
+        (least, most) => most.filter(|&most| most == least).map(|rest| rest.saturating_add(window.len())),
+    };
+    let (held, pull_time, sampler) = (window.len(), window.pull_time, Sampler::new(f, window));
+    narrate(format!("sampling among the first {held} items, on a machine with {} cores", system.logical_cores));
+    let assumed_items =
+        |per_item: f64| items.map_or((ASSUMED_TIME / per_item.max(1e-10)).max(2.0 * held as f64), |items| items as f64);
+    let budget =
+        |per_item: f64| (assumed_items(per_item) * per_item * SAMPLING_SHARE).clamp(SAMPLING_TIME.0, SAMPLING_TIME.1);
+
+    let memory_before = memory();
+    let first = sampler.serially(|so_far| so_far.blocks.is_empty().then_some(1));
+    let memory_after_first = memory();
+    // A first call warms caches and is often no guide, but a costly one is too good to leave out.
+    let is_guide = first.per_item() > budget(first.per_item()) / 2.0;
+    let rest = sampler.serially(|so_far| match so_far.items() {
+        0 if is_guide && (held < 50 || first.per_item() > SAMPLING_TIME.1) => None,
+        0 => Some(1),
+        done => (so_far.wall < budget(so_far.per_item()) && done < held / 3)
+            .then(|| block_size(so_far.per_item()).min(2 * done)),
+    });
+    let serial = if rest.blocks.is_empty() { &first } else { &rest };
+    let (per_item, kept) = (serial.per_item(), rest.items());
+    let grown = |after: Option<(u64, u64)>, before: Option<(u64, u64)>, part: fn((u64, u64)) -> u64| {
+        Some(part(after?).saturating_sub(part(before?)))
+    };
+    let result_growth = if kept > 0 {
+        grown(memory(), memory_after_first, |memory| memory.0).map(|bytes| bytes / kept as u64)
+    } else {
+        grown(memory_after_first, memory_before, |memory| memory.0)
+    };
+    let mut workload = Workload {
+        items,
+        samples: 0,
+        time_per_item: per_item,
+        spread: serial.spread(),
+        cpu_share: serial.cpu_share(),
+        // An item is pulled into a batch and read from it, and its result is written across threads.
+        hand_over: pull_time.min(20e-9) + (size_of::<T>() + size_of::<R>()) as f64 * 0.1e-9,
+        result_bytes: size_of::<R>() as u64 + result_growth.filter(|_| std::mem::needs_drop::<R>()).unwrap_or(0),
+        peak_bytes_per_call: grown(memory_after_first, memory_before, |memory| memory.1),
+        serial_time: items.map(|items| items as f64 * per_item),
+    };
+    narrate(format!("one item takes {}, by {} samples", duration(per_item), serial.items()));
+
+    let (cpu_limit, memory_limit) = limits(&workload, &system);
+    let total = assumed_items(per_item);
+    // The iterator itself runs on one thread, whatever else does.
+    let pulling = (total - held as f64).max(0.0) * (pull_time - 20e-9).max(0.0);
+    let serial_time = total * per_item + pulling;
+    let slowest = serial.item_times().fold(0.0, f64::max);
+    let predict = |trial: &Trial| {
+        let left = total - (held - lock(&sampler.window).todo) as f64;
+        let prediction = Prediction::new(
+            Job { items: left, per_item, slowest: slowest.min(left * per_item), hand_over: workload.hand_over },
+            system.costs,
+            trial.workers,
+            trial.scaling,
+        );
+        (prediction, ratio(serial_time, start.elapsed().as_secs_f64() + pulling + prediction.time()))
+    };
+    let most = cpu_limit.min(memory_limit.unwrap_or(usize::MAX)).min(sampler.todo()).max(1);
+    let mut best = Trial { workers: most, scaling: most as f64, error: 0.0 };
+    let mut trials = Vec::new();
+    let mut next = (most > 1 && predict(&best).1 >= WORTH_IT).then_some(most);
+    while let Some(workers) = next.filter(|&workers| sampler.todo() >= workers && trials.len() < 3) {
+        let trial = judge(
+            serial,
+            &sampler.in_parallel(
+                workers,
+                block_size(per_item).min(sampler.todo() / (2 * workers)).max(1),
+                budget(per_item),
+            ),
+            workers,
+        );
+        narrate(format!("{workers} threads do the work of {}", digits(trial.scaling)));
+        // Threads that add nothing only get in each other's way.
+        let is_best = trials.is_empty() || trial.scaling >= best.scaling * 0.9;
+        best = if is_best { trial } else { best };
+        next = Some((trial.scaling.ceil() as usize).max(2))
+            .filter(|&fewer| is_best && fewer < workers && trial.scaling < workers as f64 * 0.6);
+        trials.push(trial);
+    }
+
+    let (prediction, speedup) = predict(&best);
+    let (window, panic) =
+        (sampler.window.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()), lock(&sampler.panic).take());
+    let is_parallel = best.workers > 1 && panic.is_none() && speedup >= WORTH_IT;
+    let (workers, estimated_speedup) = if is_parallel { (best.workers, speedup) } else { (1, 1.0) };
+    let error = if is_parallel { best.error + 0.05 } else { 0.0 };
+    let speedup_range = (
+        (estimated_speedup * (1.0 - error)).max(1.0),
+        (estimated_speedup * (1.0 + error)).min(workers as f64).max(estimated_speedup),
+    );
+    let decision = Decision {
+        cpu_limit,
+        memory_limit,
+        workers,
+        chunk_size: prediction.chunk_size,
+        theoretical_speedup: most as f64,
+        estimated_speedup,
+        speedup_range,
+    };
+    narrate(format!("the plan is {workers} workers, for {}×", digits(estimated_speedup)));
+    workload.samples = held - window.todo;
+    let (rejections, constraints, recommendations) = Default::default();
+    let mut profile = Profile {
+        workload,
+        system,
+        trials,
+        decision,
+        prediction,
+        rejections,
+        constraints,
+        recommendations,
+        planning_time: start.elapsed().as_secs_f64(),
+    };
+    explain::give_reasons(&mut profile, speedup, panic.is_some(), held);
+    (profile, window, panic)
+}
+
+fn limits(workload: &Workload, system: &System) -> (usize, Option<usize>) {
+    let waiting = workload.cpu_share.filter(|&share| share < CPU_BOUND && workload.time_per_item > 50e-6);
+    let by_cpu = waiting.map_or(system.logical_cores, |share| {
+        ((system.logical_cores as f64 / share.max(1e-3)) as usize).min(MAX_WAITING_WORKERS.max(system.logical_cores))
+    });
+    let by_memory = system
+        .free_memory
+        .zip(workload.peak_bytes_per_call)
+        .map(|(free, peak)| (free / 2 / peak.max(1 << 20)).max(1) as usize);
+    (by_cpu, by_memory)
+}
+
+/// A trial has other items than the serial sample, so with uneven items their rates differ by
+/// chance. Only a loss beyond chance counts; and for work on a CPU, so does time off it.
+fn judge(serial: &Measured, parallel: &Measured, workers: usize) -> Trial {
+    let spread = serial.spread().max(if serial.blocks.len() < 3 { 0.02 } else { 0.0 });
+    let error = 2.0 * spread * (1.0 / serial.blocks.len() as f64 + 1.0 / parallel.blocks.len().max(1) as f64).sqrt();
+    let by_rate = ratio(serial.per_item(), parallel.per_item());
+    let by_cpu = serial
+        .cpu_share()
+        .filter(|&share| share >= CPU_BOUND)
+        .zip(parallel.cpu_share())
+        .map_or(1.0, |(serial, parallel)| parallel / serial);
+    let efficiency = if by_rate * (1.0 + error) < by_cpu.min(1.0) { by_rate } else { by_cpu.min(1.0) };
+    Trial { workers, scaling: (efficiency * workers as f64).max(0.01), error: error.min(0.5) }
+}
