@@ -18,6 +18,8 @@
 mod macros;
 pub mod optimize;
 mod output;
+#[cfg(feature = "prometheus")]
+pub mod prometheus;
 
 pub use audit_macros::{Fingerprint, audited};
 pub use audit_report::Report;

@@ -200,6 +200,15 @@ impl Expansion<'_> {
                 }
             })
         });
+        // An argument that only an option reads is not unused.
+        let Options { key, dims, show, .. } = self.options;
+        let (rows, cols) = dims.clone().unzip();
+        let by_options = quote!(#key #rows #cols #(#show)*);
+        let read = self.inputs.iter().flat_map(|input| {
+            let names = input.bindings.iter().filter(|&name| mentions(&by_options, &|used| used == name));
+            names.map(|name| (name, input.cfgs())).map(|(name, cfgs)| hygienic!(#cfgs let _ = &#name;))
+        });
+        let bindings = bindings.chain(read);
         let (rt, block) = (&self.rt, self.body.block());
         // A closure takes its signature from an `impl Fn`, but not through an `if`.
         if self.returns_closure() {

@@ -4,6 +4,7 @@
 //! Analysis is a pure function of the recording: it reads no clock and no file.
 
 mod analysis;
+#[cfg(feature = "workflow")]
 mod merge;
 pub mod parallel;
 pub mod render;
@@ -11,8 +12,12 @@ mod report;
 pub mod store;
 #[doc(hidden)]
 pub mod units;
+#[cfg(feature = "workflow")]
+pub mod workflow;
 
+pub use analysis::function_names;
 pub use audit_runtime::recording::{Checkpoint, How, Limit, Recording, Run};
+#[cfg(feature = "workflow")]
 pub use merge::Merger;
 pub use report::*;
 

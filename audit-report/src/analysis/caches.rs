@@ -10,8 +10,8 @@ use audit_runtime::recording::{Footprint, Mutates, Reuse, Variation};
 const LOOKUP: f64 = 12e-9;
 /// Evicting one entry and adding another.
 const INSERT: f64 = 35e-9;
-/// Allocating and freeing one block.
-const BLOCK: f64 = 20e-9;
+/// Allocating one block and filling it.
+const BLOCK: f64 = 36e-9;
 const COPIED_BYTE: f64 = 0.04e-9;
 /// An entry's links and its slot in the table, and an allocator's overhead for a block.
 const ENTRY_BYTES: u64 = 48;

@@ -76,13 +76,15 @@ fn describe(facts: &Facts, function: usize, parent: Option<usize>, paths: &[usiz
 fn rate(facts: &Facts, id: usize, paths: &[usize], found: &Loop) -> Result<f64, String> {
     let (function, cores) = (facts.function(id), facts.recording.run.cores as usize);
     let is_concurrent = |path| facts.upwards(path).any(|id| facts.path(id).concurrent);
+    // Where other threads have much of the work, a faster loop need not make a faster run.
+    let busy = || facts.recording.metrics.workers.values().map(|worker| crate::units::seconds(worker.busy));
+    let beside = busy().sum::<f64>() - busy().fold(0.0, f64::max);
+    let is_shared =
+        found.total_duration > facts.elapsed || (facts.recording.run.threads > 1 && beside > facts.elapsed / 10.0);
     let objections = [
         (function.declaration.mutates != Mutates::Nothing, "each call takes `&mut`"),
         (function.inputs.results_differ, "its results depend on hidden state"),
-        (
-            paths.iter().any(|&path| is_concurrent(path)) || found.total_duration > facts.elapsed,
-            "it already runs beside other work",
-        ),
+        (paths.iter().any(|&path| is_concurrent(path)) || is_shared, "it already runs beside other work"),
         (paths.iter().any(|&path| facts.path(path).waited > 0), "it is async; await the calls together"),
         (cores < 2, "there is one core"),
     ];

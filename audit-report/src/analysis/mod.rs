@@ -25,6 +25,7 @@ use crate::report::{Call, Marker, Report};
 use crate::units::seconds;
 use audit_runtime::recording::{FORMAT_VERSION, Recording};
 use facts::Facts;
+pub use names::unique as function_names;
 use waste::Waste;
 
 impl From<&Recording> for Report {

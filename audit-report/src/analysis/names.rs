@@ -3,6 +3,7 @@
 use audit_runtime::recording::{Declaration, Function};
 use std::collections::HashMap;
 
+/// The name in reports of each of a recording's functions.
 pub fn unique(functions: &[Function]) -> Vec<String> {
     let mut names: Vec<_> = functions.iter().map(|function| function.declaration.plain_name()).collect();
     let refinements: [fn(&Declaration, &str, usize) -> String; 3] = [

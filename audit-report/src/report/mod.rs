@@ -125,6 +125,18 @@ pub enum Kind {
     ConstantArgument,
 }
 
+impl Kind {
+    /// Its name for a person.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Multiplier => "multiplier",
+            Self::Suspect => "suspect",
+            Self::Loop => "loop",
+            Self::ConstantArgument => "constant argument",
+        }
+    }
+}
+
 /// One thing to look at.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -534,6 +546,8 @@ pub struct Call {
     pub timestamp: f64,
     /// How long it took.
     pub duration: f64,
+    /// When it ended. That is later than its duration says, by the toolkit's own time meanwhile.
+    pub end: f64,
     /// The thread on which it ended, counted from 1.
     pub thread: u64,
     /// Its stage.
@@ -558,6 +572,7 @@ impl Call {
             func_name,
             timestamp: seconds(call.at),
             duration: seconds(call.duration),
+            end: seconds(call.end),
             thread: call.thread,
             stage: call.stage.clone(),
             rows: call.dims.map(|dims| dims.rows),

@@ -264,6 +264,7 @@ impl Recorder {
         let call = Call {
             at: extra.began.saturating_sub(ending.took.unwrap_or(0)),
             duration: took,
+            end: self.collector.elapsed(),
             thread: self.thread,
             stage: node.stage.map(str::to_owned),
             dims: extra.dims,

@@ -119,7 +119,7 @@ impl Recorder {
         let is_instrumented = local.shared.site.source.origin == Origin::Instrumented;
         let mut trace = local.shared.trace.lock();
         trace.is_over |= trace.calls >= if is_instrumented { MAX_CALLS.1 } else { MAX_CALLS.0 }
-            || (trace.calls >= 2000 && local.cadence.mean() < TOO_CHEAP);
+            || (trace.calls >= 20_000 && local.cadence.mean() < TOO_CHEAP);
         if !trace.is_over {
             trace.add(frame.key, took.map_or(mean, |took| took as f32));
         }

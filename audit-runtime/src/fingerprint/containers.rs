@@ -66,6 +66,11 @@ impl<T: Fingerprint> Fingerprint for [T] {
         T::fingerprint_all(&self[..shown], to);
     }
 
+    #[inline]
+    fn digest(&self, fuel: usize) -> Digest {
+        T::digest_all(self, fuel)
+    }
+
     fn address(&self) -> usize {
         self.as_ptr().addr().rotate_left(24) ^ self.len()
     }

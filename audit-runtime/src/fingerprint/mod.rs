@@ -37,11 +37,16 @@ pub trait Fingerprint {
     /// The whole value's fingerprint. Types that run no user code override it to skip the set-up.
     #[doc(hidden)]
     fn digest(&self, fuel: usize) -> Digest {
-        let mut to = Fingerprinter::new(fuel);
-        if guarded(|| self.fingerprint(&mut to)).is_none() {
-            to.stop(How::Panicked);
-        }
-        to.digest(self.address())
+        fed_digest(self, fuel)
+    }
+
+    /// The same for a run of values that is a whole argument.
+    #[doc(hidden)]
+    fn digest_all(values: &[Self], fuel: usize) -> Digest
+    where
+        Self: Sized,
+    {
+        fed_digest(values, fuel)
     }
 
     /// The stand-in for a value that could not be read to its end.
@@ -62,6 +67,14 @@ pub trait Fingerprint {
     fn variant(&self) -> Option<&'static str> {
         None
     }
+}
+
+fn fed_digest<T: Fingerprint + ?Sized>(value: &T, fuel: usize) -> Digest {
+    let mut to = Fingerprinter::new(fuel);
+    if guarded(|| value.fingerprint(&mut to)).is_none() {
+        to.stop(How::Panicked);
+    }
+    to.digest(value.address())
 }
 
 /// One value's fingerprint.

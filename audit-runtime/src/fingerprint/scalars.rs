@@ -7,8 +7,19 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{self, Ordering::Relaxed};
 
+/// Only the primitive integers and floats.
+trait Number {}
+
+#[inline(always)]
+fn bytes_of<T: Number>(values: &[T]) -> &[u8] {
+    // SAFETY: a number has no padding, so all of the slice's bytes are initialised.
+    unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
+}
+
 macro_rules! numbers {
     ($($type:ty),*) => {$(
+        impl Number for $type {}
+
         impl Fingerprint for $type {
             #[inline]
             fn fingerprint(&self, to: &mut Fingerprinter) {
@@ -17,8 +28,12 @@ macro_rules! numbers {
 
             #[inline]
             fn fingerprint_all(values: &[Self], to: &mut Fingerprinter) {
-                // SAFETY: a number has no padding, so all of the slice's bytes are initialised.
-                to.raw(unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) });
+                to.raw(bytes_of(values));
+            }
+
+            #[inline]
+            fn digest_all(values: &[Self], fuel: usize) -> Digest {
+                digest_bytes(bytes_of(values), fuel)
             }
 
             #[inline]

@@ -300,6 +300,8 @@ pub struct Call {
     pub at: u64,
     /// How long it took.
     pub duration: u64,
+    /// When it ended.
+    pub end: u64,
     /// The thread on which it ended, counted from 1.
     pub thread: u64,
     /// Its stage.

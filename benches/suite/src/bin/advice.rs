@@ -87,6 +87,7 @@ fn main() {
         cache("a scan past a hot set", (0..60_000).map(|n| if n % 2 == 0 { n / 2 % 5000 } else { 1_000_000 + n / 2 % 20 }).collect(), |key, _| spin(key, 4000)),
         cache("recursion", vec![20], |n, call| if n < 2 { spin(n, 20_000) } else { call(n - 1) ^ call(n - 2) ^ spin(n, 20_000) }),
         cache("a costly clone", zipf(50.0, 0.0, 10_000), |key, _| (0..400).map(|n| format!("{:x}", spin(key + n, 30))).collect::<Vec<_>>()),
+        cache("a large result", zipf(200.0, 0.8, 20_000), |key, _| vec![spin(key, 8000); 8192]),
         cache("too cheap", zipf(500.0, 0.0, 2_000_000), |key, _| key * 3),
     ];
     summarise(errors.concat());
