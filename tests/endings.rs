@@ -66,9 +66,9 @@ fn a_panic_is_counted() {
 fn a_fatal_signal_still_kills_a_busy_program() {
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
         let mut command = child(&[("SIGNAL", &signal.to_string())], || {
-            std::thread::spawn(|| (1..).for_each(|n| _ = step(n)));
+            std::thread::spawn(|| (1..u32::MAX).for_each(|n| _ = step(n)));
             ending_with(|| send(std::env::var("SIGNAL").unwrap().parse().unwrap()));
-            (1..).for_each(|n| _ = step(n));
+            (1..u32::MAX).for_each(|n| _ = step(n));
         });
         // SAFETY: `signal` is safe to call between fork and exec. A background job ignores SIGINT.
         unsafe {

@@ -139,7 +139,7 @@ impl Expansion<'_> {
                 };
             }
             Output::Future(output) if can_see_result(&returned) => (&returned, output, hygienic!(wrap)),
-            Output::BoxedFuture { boxed, output } if can_see_result(boxed) => (boxed, output, hygienic!(wrap_boxed)),
+            Output::BoxedFuture { boxed, output } if can_see_result(boxed) => (&**boxed, output, hygienic!(wrap_boxed)),
             output => {
                 let (returns_nothing, inner) = (matches!(output, Output::Nothing), self.inner());
                 return hygienic!(let __audited_guard = #enter.guard::<#returns_nothing>(); #inner);

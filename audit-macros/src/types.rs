@@ -11,8 +11,7 @@ pub enum Output {
     Value(Type),
     /// `impl Future` with no bound that a wrapper would lose.
     Future(Type),
-    BoxedFuture {
-        boxed: Type,
+    BoxedFuture { boxed: Box<Type>,
         output: Type,
     },
 }
@@ -26,7 +25,7 @@ impl Output {
             Type::ImplTrait(opaque) if !is_async => future_output(&opaque.bounds, &["Send", "Sync", "Unpin", "Clone"])
                 .map_or(Self::Value((**ty).clone()), Self::Future),
             other => match boxed_future_output(other).filter(|_| !is_async) {
-                Some(output) => Self::BoxedFuture { boxed: other.clone(), output },
+                Some(output) => Self::BoxedFuture { boxed: Box::new(other.clone()), output },
                 None => Self::Value((**ty).clone()),
             },
         }

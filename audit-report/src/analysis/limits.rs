@@ -56,7 +56,8 @@ pub fn of(facts: &Facts) -> Vec<Limit> {
             );
         }
     }
-    let shared: [(&str, &str, &dyn Fn(usize) -> bool); 5] = [
+    type Applies<'a> = &'a dyn Fn(usize) -> bool;
+ let shared: [(&str, &str, Applies); 5] = [
         (
             "partly_compared",
             "Only some calls of these functions were compared, because hashing costs too much. Their repeats are estimated.",

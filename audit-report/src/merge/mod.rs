@@ -14,6 +14,9 @@ const TOP_INPUTS: usize = 10;
 /// For each function's first calls, and for checkpoints and limits.
 const MAX_LISTED: usize = 1000;
 
+#[cfg(test)]
+mod tests;
+
 /// Takes recordings one at a time.
 #[derive(Default)]
 pub struct Merger {

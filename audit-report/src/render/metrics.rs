@@ -10,7 +10,8 @@ const LAGGING: f64 = 1.3;
 
 /// Shows at most `most` rows of each part.
 pub fn render(page: &mut Page, report: &Report, most: usize) {
-    let parts: [(&str, fn(&Report) -> Vec<String>); 8] = [
+    type Rows = fn(&Report) -> Vec<String>;
+ let parts: [(&str, Rows); 8] = [
         ("Iterators", iterators),
         ("Throughput", throughput),
         ("Epochs", epochs),

@@ -286,7 +286,7 @@ fn read_function(function: &Function, lanes: &[Arc<Stats>]) -> recording::Functi
         latency.absorb(&stats.latency.read());
     }
     // Copied, so that no call waits while the distances are worked out.
-    let trace = (!inputs.top.is_empty()).then(|| function.trace.lock().copy()).unwrap_or_default();
+    let trace = if inputs.top.is_empty() { Default::default() } else { function.trace.lock().copy() };
     let hits = trace.hits();
     let notes = function.notes.lock();
     let most = |word: &dyn Fn(&Stats) -> u64| lanes.iter().map(|stats| word(stats)).max().unwrap_or(0);
