@@ -59,7 +59,7 @@ fn waiting_wants_many_workers_and_a_lock_wants_one() {
     assert!(plan.workers > 2 || cfg!(audited_portable), "{}", plan.explain());
     let lock = Mutex::new(());
     let plan = optimize(|n| lock.lock().map(|_held| wait(n)).is_ok(), 0..2000);
-    assert!(plan.profile.trials[0].scaling < 4.0 && plan.explain().contains("Contention"), "{}", plan.explain());
+    assert!(plan.profile.trials[0].scaling < 2.0 && plan.explain().contains("Contention"), "{}", plan.explain());
 }
 
 #[test]

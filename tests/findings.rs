@@ -229,3 +229,33 @@ fn a_costly_comparison_gives_way_and_a_slow_function_keeps_its_own() {
     assert_eq!(found, [(9, true)]);
     assert!(report.limits.iter().any(|limit| limit.kind == "hashing" && limit.message.contains("`table`")));
 }
+
+#[test]
+fn a_cache_mark_inside_a_section_is_the_functions() {
+    #[audited]
+    fn lookup(_id: u32) -> u32 {
+        let _s = section!("probe");
+        audited::cache_hit();
+        1
+    }
+    let (_, report) = capture(|| lookup(1) + lookup(1));
+    assert_eq!((report.multipliers.len(), report.function("lookup").unwrap().cache_hits), (0, 2));
+}
+
+#[test]
+fn guards_that_replace_each_other_keep_their_time_and_hide_no_loop() {
+    let (_, report) = capture(|| {
+        let mut guards = (section!("step"), audited::task!(0));
+        for id in 1..5 {
+            std::thread::sleep(Duration::from_millis(10));
+            guards = (section!("step"), audited::task!(id));
+        }
+        drop(guards);
+        for id in 0..50 {
+            let _t = audited::task!(id);
+            square(id);
+        }
+    });
+    assert!(report.function("step").unwrap().total_duration >= 0.039, "{report}");
+    assert!(report.nested_loops.iter().any(|found| found.consecutive_calls == 50));
+}

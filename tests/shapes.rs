@@ -292,3 +292,13 @@ fn two_functions_never_share_a_name() {
     fn two() {}
     assert_eq!(capture(|| (format!("{Both} {Both:?}"), one(), two())).1.summary.unique_functions, 4);
 }
+
+#[test]
+fn an_alias_may_change_what_a_boxed_future_gives() {
+    type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = Result<T, ()>> + 'a>>;
+    #[audited]
+    fn refuse<'a>() -> BoxFuture<'a, u8> {
+        Box::pin(async { Err(()) })
+    }
+    assert_eq!(capture(|| block_on(refuse())).1.function("refuse").unwrap().errors.len(), 1);
+}

@@ -37,7 +37,8 @@ impl Project {
     }
 
     fn report(&self) -> Value {
-        serde_json::from_slice(&fs::read(self.0.join("audit-output/globals/performance_audit_report.json")).unwrap()).unwrap()
+        serde_json::from_slice(&fs::read(self.0.join("audit-output/globals/performance_audit_report.json")).unwrap())
+            .unwrap()
     }
 
     fn functions(&self) -> Vec<String> {
@@ -98,44 +99,85 @@ fn main() {
 
 #[test]
 fn a_dependency_is_audited_with_no_edits_and_the_program_is_as_it_was() {
-    let project = Project::new("whole", &[
-        ("Cargo.toml", "[package]\nname = 'app'\nedition = '2024'\n[dependencies]\nparser.path = 'parser'\n[workspace]\nexclude = ['parser']"),
-        ("src/main.rs", MAIN),
-        ("parser/Cargo.toml", "[package]\nname = 'parser'\nedition = '2015'\n[workspace]"),
-        ("parser/src/lib.rs", PARSER),
-        ("parser/src/data.rs", "fn data() {}"),
-        ("parser/elsewhere/inner.rs", INNER),
-    ]);
+    let project = Project::new(
+        "whole",
+        &[
+            (
+                "Cargo.toml",
+                "[package]\nname = 'app'\nedition = '2024'\n[dependencies]\nparser.path = 'parser'\n[workspace]\nexclude = ['parser']",
+            ),
+            ("src/main.rs", MAIN),
+            ("parser/Cargo.toml", "[package]\nname = 'parser'\nedition = '2015'\n[workspace]"),
+            ("parser/src/lib.rs", PARSER),
+            ("parser/src/data.rs", "fn data() {}"),
+            ("parser/elsewhere/inner.rs", INNER),
+        ],
+    );
     let ran = project.audited("run -- --dep");
-    assert_eq!((ran.code, &*ran.stdout), (Some(7), "t 2 src/main.rs:15 Some(\"--dep\") fn data() {}\n"), "{}", ran.stderr);
+    assert_eq!(
+        (ran.code, &*ran.stdout),
+        (Some(7), "t 2 src/main.rs:15 Some(\"--dep\") fn data() {}\n"),
+        "{}",
+        ran.stderr
+    );
     assert!(ran.stderr.replace('\n', " ").contains("--dep parser"), "{}", ran.stderr);
 
     let ran = project.audited("run --dep Parser");
     assert_eq!((ran.code, &*ran.stdout), (Some(7), "t 2 src/main.rs:15 None fn data() {}\n"), "{}", ran.stderr);
-    let (report, methods) = (project.report(), ["clone", "expression", "new", "statement"].map(|name| format!("parser::inner::Parser::{name}")));
-    assert_eq!(project.functions(), [&["app::local", "app::main", "app::main::nested"].map(String::from)[..], &methods, &["parser::one".into()]].concat());
+    let (report, methods) = (
+        project.report(),
+        ["clone", "expression", "new", "statement"].map(|name| format!("parser::inner::Parser::{name}")),
+    );
+    assert_eq!(
+        project.functions(),
+        [&["app::local", "app::main", "app::main::nested"].map(String::from)[..], &methods, &["parser::one".into()]]
+            .concat()
+    );
     let first = &report["findings"][0];
-    assert!(first["func_name"] == methods[1] && first["location"].as_str().unwrap().ends_with("elsewhere/inner.rs:15"), "{first}");
+    assert!(
+        first["func_name"] == methods[1] && first["location"].as_str().unwrap().ends_with("elsewhere/inner.rs:15"),
+        "{first}"
+    );
     assert!(first["detail"].as_str().unwrap().contains("self.tokens, self.index"), "{first}");
-    assert!(["refuses (src/main.rs:6)", "two ("].iter().all(|name| report["limits"].to_string().contains(name)), "{}", report["limits"]);
+    assert!(
+        ["refuses (src/main.rs:6)", "two ("].iter().all(|name| report["limits"].to_string().contains(name)),
+        "{}",
+        report["limits"]
+    );
 
     let ran = project.audited("run --dep parser --only Parser::* --skip new");
     assert!(!ran.stderr.contains("Compiling") && project.functions().len() == 3, "{}", ran.stderr);
-    let mut left: Vec<_> = fs::read_dir(&project.0).unwrap().chain(fs::read_dir(project.0.join("target")).unwrap()).map(|entry| entry.unwrap().file_name()).collect();
+    let mut left: Vec<_> = fs::read_dir(&project.0)
+        .unwrap()
+        .chain(fs::read_dir(project.0.join("target")).unwrap())
+        .map(|entry| entry.unwrap().file_name())
+        .collect();
     left.sort();
     assert_eq!(left, ["Cargo.toml", "audit-output", "audited", "parser", "src", "target"]);
 }
 
 #[test]
 fn test_binaries_make_one_report_and_hand_written_options_win() {
-    let manifest = format!("[package]\nname = 'app'\nedition = '2024'\n[dependencies]\naudited.path = {:?}\n[workspace]", concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    let manifest = format!(
+        "[package]\nname = 'app'\nedition = '2024'\n[dependencies]\naudited.path = {:?}\n[workspace]",
+        concat!(env!("CARGO_MANIFEST_DIR"), "/..")
+    );
     let library = "/// ```\n/// app::load(1);\n/// ```\npub fn load(n: u8) -> u8 { marked(n) }\n#[audited::audited(name = \"mine\")] fn marked(n: u8) -> u8 { n }";
     let test = "#[test] fn loads() { app::load(1); }";
-    let project = Project::new("own", &[("Cargo.toml", &manifest), ("src/lib.rs", library), ("tests/a.rs", test), ("tests/b.rs", test)]);
+    let project = Project::new(
+        "own",
+        &[("Cargo.toml", &manifest), ("src/lib.rs", library), ("tests/a.rs", test), ("tests/b.rs", test)],
+    );
     let ran = project.audited("test");
     assert!(ran.code == Some(0) && ran.stderr.matches("AUDIT SUMMARY").count() == 1, "{}", ran.stderr);
     assert_eq!(project.functions(), ["a::loads", "app::load", "b::loads", "mine"]);
-    let load = project.report()["multipliers"].as_array().unwrap().iter().find(|found| found["func_name"] == "app::load").cloned().unwrap();
+    let load = project.report()["multipliers"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|found| found["func_name"] == "app::load")
+        .cloned()
+        .unwrap();
     assert_eq!((&load["call_count"], &load["repeat_count"]), (&3.into(), &2.into()));
     assert!(!project.audited("test --tests").stderr.contains("Compiling"));
 }
@@ -144,8 +186,21 @@ fn test_binaries_make_one_report_and_hand_written_options_win() {
 fn mistakes_get_a_clear_error() {
     let ran = Project(tempfile::tempdir().unwrap().path().parent().unwrap().into()).audited("run");
     assert!(ran.code == Some(2) && ran.stderr.contains("not a cargo project"), "{}", ran.stderr);
-    let project = Project::new("broken", &[("Cargo.toml", "[package]\nname = 'application'\nedition = '2024'\n[workspace]"), ("src/main.rs", "fn main() { let n: u8 = \"1\"; }")]);
+    let project = Project::new(
+        "broken",
+        &[
+            ("Cargo.toml", "[package]\nname = 'application'\nedition = '2024'\n[workspace]"),
+            ("src/main.rs", "fn main() { let n: u8 = \"1\"; }"),
+        ],
+    );
     assert!(project.audited("run --dep aplication").stderr.contains("no such dependency; did you mean application?"));
     let ran = project.audited("run");
-    assert!(ran.code == Some(101) && ran.stderr.contains("src/main.rs:1:25") && ran.stderr.contains("does not build") && !ran.stderr.contains("__audited"), "{}", ran.stderr);
+    assert!(
+        ran.code == Some(101)
+            && ran.stderr.contains("src/main.rs:1:25")
+            && ran.stderr.contains("does not build")
+            && !ran.stderr.contains("__audited"),
+        "{}",
+        ran.stderr
+    );
 }

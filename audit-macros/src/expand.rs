@@ -146,7 +146,9 @@ impl Expansion<'_> {
             }
         };
         let start = if self.body.only_builds_a_future() { hygienic!(#rt::defer(#site, #read)) } else { enter };
-        let (run, slot, result) = (self.run(ty), self.slot(output), self.read_result(output));
+        // A box knows its own output, which an alias may have changed from how it reads.
+        let slot_type = if matches!(self.output, Output::BoxedFuture { .. }) { &returned } else { output };
+        let (run, slot, result) = (self.run(ty), self.slot(slot_type), self.read_result(output));
         hygienic! {
             let __audited_call = #start;
             #run

@@ -120,14 +120,13 @@ impl Input {
         let names: Vec<_> = bindings.iter().map(|name| name.unraw().to_string()).collect();
         Self {
             variable,
-            label: if let [name] = &names[..] { name.clone() } else { format!("({})", names.join(", ")) },
-            is_mutable_reference: ty.as_ref().is_some_and(types::has_mutable_reference),
-            // What binds nothing cannot reach the result.
-            role: if bindings.is_empty() && matches!(pattern, Some(Pat::Wild(_))) {
-                Role::Skipped
-            } else {
-                Role::Compared
+            label: match &names[..] {
+                [] => format!("_{}", index + 1),
+                [name] => name.clone(),
+                _ => format!("({})", names.join(", ")),
             },
+            is_mutable_reference: ty.as_ref().is_some_and(types::has_mutable_reference),
+            role: Role::Compared,
             pattern,
             ty,
             attrs,

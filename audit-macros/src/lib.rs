@@ -52,7 +52,9 @@ fn attribute(options: Tokens, item: Tokens) -> syn::Result<Option<Tokens>> {
     let Ok(function) = syn::parse2::<Function>(item.clone()) else {
         return block::expand(&options, item);
     };
-    if options.off || function.is_naked() {
+    // A hand-written attribute under `cfg_attr` has had its turn by now, if it is on.
+    let is_audited = options.unmarked && body::mentions(&function.body, &|name| name == "__AUDITED_SITE");
+    if options.off || is_audited || function.is_naked() {
         return Ok(None);
     }
     if !options.goes_last && function.needs_to_stay_async() {

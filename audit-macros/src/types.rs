@@ -11,7 +11,8 @@ pub enum Output {
     Value(Type),
     /// `impl Future` with no bound that a wrapper would lose.
     Future(Type),
-    BoxedFuture { boxed: Box<Type>,
+    BoxedFuture {
+        boxed: Box<Type>,
         output: Type,
     },
 }

@@ -115,10 +115,11 @@ extern "C" fn at_exit() {
 /// Runs in a signal handler, in place of the signal's default action.
 #[cfg_attr(not(all(unix, not(audited_portable))), expect(dead_code))]
 pub(crate) fn on_fatal_signal(signal: i32) {
-    let is_first = SIGNAL.compare_exchange(0, signal, SeqCst, SeqCst).is_ok();
-    if !is_first || switch::is_forked_child() {
+    if switch::is_forked_child() {
         return os::die_of(signal);
     }
+    // `timeout` and a closing terminal send theirs twice, so a second one waits like the first.
+    let _ = SIGNAL.compare_exchange(0, signal, SeqCst, SeqCst);
     ENDING.store(true, SeqCst);
     switch::alert_threads_for_the_last_time();
     if let Some(Some(saver)) = SAVER.get() {

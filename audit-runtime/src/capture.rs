@@ -30,7 +30,7 @@ impl Drop for Closing {
 /// Starts the enclosing `capture` afresh, and says whether there is one.
 pub(crate) fn reset() -> bool {
     let Some(collector) = thread::capture() else { return false };
-    muted(|| collector.start_afresh());
+    let _next = muted(|| collector.start_afresh());
     switch::alert_threads();
     drop(thread::recorder());
     true

@@ -3,7 +3,6 @@
 use crate::call::{self, Call};
 use crate::collector::{Collector, Flags, OpenTask, Position};
 use crate::future::Suspended;
-use crate::switch::any_on;
 use crate::thread::{self, Visit};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -20,7 +19,7 @@ pub struct Context {
 /// Where the calling code is, to be handed to the threads or tasks that it starts.
 #[inline]
 pub fn context() -> Context {
-    match any_on().then(thread::recorder).flatten().map(|held| (held.position(), held.task().cloned())) {
+    match thread::with_recorder(|held| (held.position(), held.task().cloned())) {
         None => Context::default(),
         Some((position, task)) => Context { position: Some(position), task, capture: thread::capture() },
     }

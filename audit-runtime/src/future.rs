@@ -73,6 +73,8 @@ impl Drop for Suspended {
         let Some(mut held) = thread::recorder_if_any().filter(|held| held.knows(&parked)) else { return };
         let depth = held.depth();
         held.resume(parked);
+        // The guards of its sections were dropped first, while no thread had them.
+        thread::close_strays(&mut held);
         while held.depth() > depth {
             let Some(mut ending) = held.stop(held.innermost()) else { break };
             (ending.outcome, ending.cancelled) = (Outcome::BROKEN, true);

@@ -70,6 +70,7 @@ pub fn checkpoint(name: &str, describe: impl FnOnce(&mut Pairs)) {
             crate::log::fold(recorder.depth(), recorder.collector.elapsed(), "checkpoints");
         }
     });
+    recorder.release();
 }
 
 /// Says that the current call was answered from a cache, and so is no repeat.

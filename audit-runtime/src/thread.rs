@@ -92,6 +92,15 @@ pub(crate) fn recorder() -> Option<Held> {
     }
 }
 
+/// Does something with the recorder that leaves no call open, if calls are being recorded.
+#[inline(always)]
+pub(crate) fn with_recorder<T>(act: impl FnOnce(&mut Held) -> T) -> Option<T> {
+    let mut held = switch::any_on().then(recorder)??;
+    let result = act(&mut held);
+    held.release();
+    Some(result)
+}
+
 /// Whether a call that starts now is recorded.
 #[inline(always)]
 pub fn is_on() -> bool {
@@ -167,7 +176,7 @@ pub(crate) fn close_elsewhere(serial: u64) {
     switch::alert_threads();
 }
 
-fn close_strays(recorder: &mut Recorder) {
+pub(crate) fn close_strays(recorder: &mut Recorder) {
     if recorder.depth() > 0 {
         lock(&STRAYS).retain(|&(serial, end)| !recorder.finish_as_of(serial, end));
     }

@@ -75,6 +75,9 @@ pub fn plan<F: Fn(T) -> R + Sync, T: Send, R: Send>(
     narrate(format!("one item takes {}, by {} samples", duration(per_item), serial.items()));
 
     let (cpu_limit, memory_limit) = limits(&workload, &system);
+    // A slow iterator left the window small, and a trial needs items for every worker.
+    lock(&sampler.window).top_up(data, 2 * cpu_limit);
+    let held = lock(&sampler.window).len();
     let total = assumed_items(per_item);
     // The iterator itself runs on one thread, whatever else does.
     let pulling = (total - held as f64).max(0.0) * (pull_time - 20e-9).max(0.0);
@@ -167,7 +170,8 @@ fn limits(workload: &Workload, system: &System) -> (usize, Option<usize>) {
 fn judge(serial: &Measured, parallel: &Measured, workers: usize) -> Trial {
     let spread = serial.spread().max(if serial.blocks.len() < 3 { 0.02 } else { 0.0 });
     let error = 2.0 * spread * (1.0 / serial.blocks.len() as f64 + 1.0 / parallel.blocks.len().max(1) as f64).sqrt();
-    let by_rate = ratio(serial.per_item(), parallel.per_item());
+    // By the last thread to finish: behind a lock, the first to finish are quick at the others' cost.
+    let by_rate = ratio(serial.per_item() * parallel.items() as f64, parallel.elapsed * workers as f64);
     let by_cpu = serial
         .cpu_share()
         .filter(|&share| share >= CPU_BOUND)

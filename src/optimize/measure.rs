@@ -22,6 +22,8 @@ pub struct Measured {
     /// Each block's items and time.
     pub blocks: Vec<(usize, f64)>,
     pub wall: f64,
+    /// The time of the thread that took longest.
+    pub elapsed: f64,
     pub cpu: Option<f64>,
 }
 
@@ -107,6 +109,7 @@ impl<'f, F: Fn(T) -> R + Sync, T: Send, R: Send> Sampler<'f, F, T, R> {
         });
         Measured {
             wall: each.iter().map(|thread| thread.wall).sum(),
+            elapsed: each.iter().map(|thread| thread.wall).fold(0.0, f64::max),
             cpu: each.iter().map(|thread| thread.cpu).sum(),
             blocks: each.into_iter().flat_map(|thread| thread.blocks).collect(),
         }

@@ -53,6 +53,13 @@ impl<T, R> Window<T, R> {
         }
     }
 
+    /// Pulls items until `todo` are waiting, or the data ends.
+    pub fn top_up(&mut self, data: &mut impl Iterator<Item = T>, todo: usize) {
+        let before = self.len();
+        self.slots.extend(data.take(todo.saturating_sub(self.todo)).map(Slot::Todo));
+        self.todo += self.len() - before;
+    }
+
     pub fn len(&self) -> usize {
         self.slots.len()
     }

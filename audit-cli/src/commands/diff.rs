@@ -15,7 +15,7 @@ pub struct Diff {
     /// The later run [default: the latest]
     after: Option<PathBuf>,
     /// The sizes of the two runs' inputs, to see how each function grows with them
-    #[arg(long, num_args = 1..=2, value_delimiter = ',', value_names = ["BEFORE", "AFTER"])]
+    #[arg(long, value_delimiter = ',', value_name = "BEFORE,AFTER")]
     sizes: Vec<f64>,
     /// The most rows of each table
     #[arg(long, value_name = "N", default_value_t = 20)]
@@ -39,7 +39,7 @@ impl Diff {
             .filter(|sizes| sizes[0] != sizes[1] && sizes.iter().all(|size| size.is_finite() && *size > 0.0));
         ensure!(
             self.sizes.is_empty() || sizes.is_some(),
-            "`--sizes` takes two different numbers above 0, as in `--sizes 1000 4000`"
+            "`--sizes` takes two different numbers above 0, as in `--sizes 1000,4000`"
         );
         let after = saved::or_default(self.after);
         let last_but_one = || {

@@ -9,6 +9,8 @@ pub struct Arguments {
     pub only: Vec<String>,
     pub skip: Vec<String>,
     pub target_dir: Vec<String>,
+    /// The platform to build for, from the flag or from cargo's settings.
+    pub target: Option<String>,
     pub cargo: Vec<OsString>,
     /// From `--` on.
     pub program: Vec<OsString>,
@@ -45,6 +47,8 @@ impl Arguments {
         parsed.deps =
             parsed.deps.iter().flat_map(|names| names.split(',')).map(|name| name.trim().to_owned()).collect();
         parsed.program = words.collect();
+        let configured = || Some(cargo_config2::Config::load().ok()?.build.target?.first()?.triple().to_owned());
+        parsed.target = parsed.cargo_flags(&["--target"], true).pop().and_then(|flag| flag.1).or_else(configured);
         Ok(parsed)
     }
 
@@ -52,6 +56,13 @@ impl Arguments {
     pub fn cargo_flags(&self, names: &[&str], takes_value: bool) -> Vec<(String, Option<String>)> {
         let words: Vec<_> = self.cargo.iter().map(|word| word.to_string_lossy()).collect();
         let flags = words.iter().enumerate().filter_map(|(at, word)| {
+            // A short flag's value can follow it at once.
+            if let Some((flag, value)) = word
+                .split_at_checked(2)
+                .filter(|(flag, value)| takes_value && names.contains(flag) && !value.is_empty())
+            {
+                return Some((flag.to_owned(), Some(value.trim_start_matches('=').to_owned())));
+            }
             let (flag, value) = word
                 .split_once('=')
                 .map_or((&**word, words.get(at + 1).map(|next| &**next)), |(flag, value)| (flag, Some(value)));
@@ -64,10 +75,6 @@ impl Arguments {
     pub fn forwarded(&self, with_values: &[&str], switches: &[&str]) -> Vec<String> {
         let flags = self.cargo_flags(with_values, true).into_iter().chain(self.cargo_flags(switches, false));
         flags.flat_map(|(flag, value)| std::iter::once(flag).chain(value)).collect()
-    }
-
-    pub fn target(&self) -> Option<String> {
-        self.cargo_flags(&["--target"], true).pop()?.1
     }
 }
 

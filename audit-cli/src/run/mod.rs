@@ -37,7 +37,7 @@ pub fn run(subcommand: &str, words: impl IntoIterator<Item = OsString>) -> Resul
         folder: project.folder.clone(),
     };
     let own = if project.own_runtime().is_some() { job.build_own_runtime()? } else { None };
-    let runtime = own.map_or_else(|| Runtime::bundled(arguments.target().as_deref()), Ok)?;
+    let runtime = own.map_or_else(|| Runtime::bundled(arguments.target.as_deref()), Ok)?;
 
     let output = &host::settings().output_dir;
     let handover = store::runs_path(output).join(format!(
@@ -57,16 +57,13 @@ pub fn run(subcommand: &str, words: impl IntoIterator<Item = OsString>) -> Resul
     let status = child::wait_for(&mut cargo).context("cannot run cargo")?;
     drop(project);
 
-    if handover.exists() {
-        if let Err(error) = job.report(&handover, output) {
-            host::warn(&format!("{error:#}"));
-        }
-    } else if status.success() {
-        host::warn("no instrumented program ran, so there is no report");
-    } else {
-        host::warn(
+    match job.report(&handover, output) {
+        Ok(true) => {}
+        Ok(false) if status.success() => host::warn("no instrumented program ran, so there is no report"),
+        Ok(false) => host::warn(
             "the project does not build or start as it stands; the errors above are the ones that plain cargo gives",
-        );
+        ),
+        Err(error) => host::warn(&format!("{error:#}")),
     }
     Ok(child::pass_on(status))
 }
@@ -99,28 +96,22 @@ impl Job<'_> {
         let build = Build {
             search_paths: runtime.search_paths.clone(),
             folder: self.folder.clone(),
-            is_cross: self.arguments.target().is_some(),
+            is_cross: self.arguments.target.is_some(),
             runtime_only,
         };
         cargo.env(plan::BUILD_VARIABLE, serde_json::to_string(&build)?);
-        // As settings and not variables, so that a cargo that the program itself runs is unaffected.
-        let doctest_flags: Vec<_> =
-            runtime.search_paths.iter().map(|path| format!("-Ldependency={}", path.display())).collect();
-        if let Ok(flags) = std::env::var("RUSTDOCFLAGS") {
-            cargo.env(
-                "CARGO_ENCODED_RUSTDOCFLAGS",
-                flags
-                    .split_whitespace()
-                    .chain(doctest_flags.iter().map(String::as_str))
-                    .collect::<Vec<_>>()
-                    .join("\x1f"),
-            );
+        // Doctests are linked by rustdoc, which has no wrapper to tell it where the runtime is.
+        if subcommand == "test" {
+            let config = cargo_config2::Config::load()?;
+            let mut flags = config
+                .rustdocflags(self.arguments.target.as_deref().map_or_else(|| config.host_triple(), Ok)?)?
+                .unwrap_or_default();
+            runtime.search_paths.iter().for_each(|path| flags.push(format!("-Ldependency={}", path.display())));
+            cargo.env("CARGO_ENCODED_RUSTDOCFLAGS", flags.encode()?);
         }
-        let settings = [
-            ("rustc-wrapper", serde_json::to_string(&program)?),
-            ("rustdocflags", serde_json::to_string(&doctest_flags)?),
-            ("build-dir", serde_json::to_string(&self.folder)?),
-        ];
+        // As settings and not variables, so that a cargo that the program itself runs is unaffected.
+        let settings =
+            [("rustc-wrapper", serde_json::to_string(&program)?), ("build-dir", serde_json::to_string(&self.folder)?)];
         cargo.arg(subcommand).arg("--target-dir").arg(&self.folder);
         cargo.args(settings.iter().flat_map(|(name, value)| ["--config".to_owned(), format!("build.{name}={value}")]));
         Ok(cargo)
@@ -134,8 +125,8 @@ impl Job<'_> {
             Runtime { library: fs::read_to_string(&remembered).unwrap_or_default().into(), search_paths: Vec::new() };
         let mut build = self.cargo("build", &last, true)?;
         let selection = self.arguments.forwarded(
-            &["--package", "-p", "--profile", "--target", "--bin", "--example", "--test", "--bench"],
-            &["--release", "-r", "--workspace"],
+            &["--package", "-p", "--exclude", "--profile", "--target", "--bin", "--example", "--test", "--bench"],
+            &["--release", "-r", "--workspace", "--all", "--all-targets", "--bins", "--examples"],
         );
         build
             .arg("--keep-going")
@@ -157,9 +148,10 @@ impl Job<'_> {
         Ok(runtime)
     }
 
-    fn report(&self, handover: &Path, output: &Path) -> Result<()> {
+    /// Makes the one report, and says whether any program left a recording for it.
+    fn report(&self, handover: &Path, output: &Path) -> Result<bool> {
         let mut merger = Merger::default();
-        for entry in fs::read_dir(handover)? {
+        for entry in fs::read_dir(handover).into_iter().flatten() {
             let path = entry?.path();
             if path.extension().is_some_and(|extension| extension == "json") {
                 let recording = store::load_recording(&path)?;
@@ -170,6 +162,10 @@ impl Job<'_> {
             }
         }
         let mut recording = merger.finish();
+        if recording.run.processes == 0 {
+            let _ = fs::remove_dir_all(handover);
+            return Ok(false);
+        }
         recording.limits.extend(self.left_out()?);
         let (report, path) = (Report::from(&recording), store::report_path(output));
         let saved =
@@ -184,7 +180,7 @@ impl Job<'_> {
             fs::remove_file(entry.path())?;
         }
         let _ = fs::remove_dir(handover);
-        Ok(())
+        Ok(true)
     }
 
     /// Lists the functions that could not be instrumented, by reason.

@@ -10,6 +10,9 @@ use std::path::{Path, PathBuf};
 pub const WITH_VALUES: [&str; 4] = ["--manifest-path", "--features", "-F", "--config"];
 pub const SWITCHES: [&str; 5] = ["--all-features", "--no-default-features", "--offline", "--locked", "--frozen"];
 
+/// Nearly every function names these, and time is hardly ever in them.
+const NEVER_SUGGESTED: [&str; 7] = ["audited", "anyhow", "eyre", "thiserror", "log", "tracing", "libc"];
+
 pub struct Project {
     metadata: Metadata,
     /// Our part of the target folder.
@@ -20,7 +23,8 @@ pub struct Project {
 impl Project {
     pub fn load(arguments: &Arguments) -> Result<Self> {
         let metadata = |options: Vec<String>| {
-            MetadataCommand::new().other_options(options).exec().map_err(|error| match error {
+            // Or cargo would keep what it learns of the compiler in the usual target folder.
+            MetadataCommand::new().env("CARGO_CACHE_RUSTC_INFO", "0").other_options(options).exec().map_err(|error| match error {
                 cargo_metadata::Error::CargoMetadata { stderr } if stderr.contains("could not find `Cargo.toml`") => {
                     anyhow::anyhow!("this is not a cargo project: there is no Cargo.toml here or above; go to one, or pass --manifest-path")
                 }
@@ -33,13 +37,11 @@ impl Project {
         let target = arguments.target_dir.last().map_or(outline.target_directory.into(), PathBuf::from);
         let folder = std::path::absolute(target.join("audited"))?;
         fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        let lock_file = LockFile::guard(outline.workspace_root.join("Cargo.lock").into(), &folder)?;
-        let platform = vec!["--filter-platform".to_owned(), arguments.target().unwrap_or("host-tuple".into())];
-        Ok(Self {
-            metadata: metadata([arguments.forwarded(&WITH_VALUES, &SWITCHES), platform].concat())?,
-            folder,
-            _lock_file: lock_file,
-        })
+        let mut lock_file = LockFile::guard(outline.workspace_root.join("Cargo.lock").into(), &folder)?;
+        let platform = vec!["--filter-platform".to_owned(), arguments.target.clone().unwrap_or("host-tuple".into())];
+        let metadata = metadata([arguments.forwarded(&WITH_VALUES, &SWITCHES), platform].concat());
+        lock_file.resolved = fs::read(&lock_file.path).ok();
+        Ok(Self { metadata: metadata?, folder, _lock_file: lock_file })
     }
 
     fn nodes(&self) -> &[Node] {
@@ -85,8 +87,9 @@ impl Project {
                 Some(_) => chosen.extend(found),
             }
         }
-        let is_plain =
-            |package: &Package| package.name != "audited" && !chosen.iter().any(|other| other.name == package.name);
+        let is_plain = |package: &Package| {
+            !NEVER_SUGGESTED.contains(&package.name.as_str()) && !chosen.iter().any(|other| other.name == package.name)
+        };
         let plain_dependencies = |package: &Package| {
             let dependencies = self.dependencies(&package.id, true).filter(|(_, package)| is_plain(package));
             dependencies.map(|(name, package)| (name.to_owned(), package.name.to_string())).collect()
@@ -126,12 +129,14 @@ fn plain(name: &str) -> String {
 struct LockFile {
     path: PathBuf,
     original: Option<Vec<u8>>,
+    /// What cargo made of it. Any later change is the user's, and stays.
+    resolved: Option<Vec<u8>>,
     kept: PathBuf,
 }
 
 impl LockFile {
     fn guard(path: PathBuf, folder: &Path) -> Result<Self> {
-        let guard = Self { original: fs::read(&path).ok(), path, kept: folder.join("Cargo.lock") };
+        let guard = Self { original: fs::read(&path).ok(), path, resolved: None, kept: folder.join("Cargo.lock") };
         if guard.original.is_none() && guard.kept.exists() {
             fs::copy(&guard.kept, &guard.path)?;
         }
@@ -142,7 +147,7 @@ impl LockFile {
 impl Drop for LockFile {
     fn drop(&mut self) {
         let _ = match &self.original {
-            original if *original == fs::read(&self.path).ok() => Ok(()),
+            original if *original == self.resolved || self.resolved != fs::read(&self.path).ok() => Ok(()),
             Some(original) => fs::write(&self.path, original),
             None => fs::copy(&self.path, &self.kept).and_then(|_| fs::remove_file(&self.path)),
         };

@@ -90,5 +90,6 @@ fn build(folder: &Path, target: Option<&str>, library: &Path) -> Result<()> {
         cargo.current_dir(folder).env("CARGO_ENCODED_RUSTFLAGS", FLAGS).stdin(Stdio::null()).status()?.success(),
         "cargo failed"
     );
+    ensure!(library.exists(), "cargo put it elsewhere than {}", library.display());
     Ok(())
 }

@@ -45,7 +45,11 @@ impl Mirror {
             mirror.files.push(File { path: path.clone(), text, items: scan.items, is_root: *path == paths[0] });
         }
         mirror.files.retain(|file| {
-            file.is_root || !data_files.iter().any(|name| name.ends_with(".rs") && file.path.ends_with(name))
+            file.is_root
+                || !data_files.iter().any(|name| {
+                    name.ends_with(".rs")
+                        && audit_runtime::matches(&format!("/{name}$"), &format!("/{}$", file.path.display()))
+                })
         });
         Ok(mirror)
     }
@@ -100,6 +104,22 @@ impl Mirror {
                 .count()
                 > 0
         })
+    }
+
+    /// Notes the files whose copies the compiler did not read, by the dependencies that it listed.
+    pub fn leave_out_unread(&mut self, dep_info: &str) {
+        let (dep_info, folder) = (dep_info.replace("\\ ", " "), self.folder.display().to_string());
+        let was_copy_read = |path: &Path| {
+            dep_info.lines().any(|line| {
+                line.starts_with(&folder)
+                    && line
+                        .strip_suffix(':')
+                        .is_some_and(|line| Path::new(line).ends_with(path.strip_prefix("/").unwrap_or(path)))
+            })
+        };
+        for item in self.files.iter_mut().filter(|file| !was_copy_read(&file.path)).flat_map(|file| &mut file.items) {
+            item.left_out.get_or_insert("their file is included by an absolute path, as generated code is");
+        }
     }
 
     pub fn functions(&self) -> Vec<Function> {

@@ -92,6 +92,7 @@ fn instrument(rustc: &Rustc, build: &Build, plan: &Package, package: String) -> 
         let output = rustc.command(&arguments).stdout(Stdio::inherit()).output()?;
         fs::write(folder.join(format!("messages-{tries}.json")), &output.stderr)?;
         if output.status.success() {
+            mirror.leave_out_unread(&fs::read_to_string(&dep_info)?);
             // Cargo is to watch the originals.
             fs::write(&dep_info, original_dep_info)?;
             std::io::stderr().write_all(&output.stderr)?;
@@ -101,7 +102,10 @@ fn instrument(rustc: &Rustc, build: &Build, plan: &Package, package: String) -> 
         if !progress {
             compiles_plainly = compiles_plainly || rustc.try_plainly("metadata", &folder)?;
             if !compiles_plainly || !mirror.leave_out_more() {
-                return compile_plainly();
+                if !compile_plainly()? {
+                    return Ok(false);
+                }
+                break;
             }
         }
     }

@@ -32,7 +32,7 @@ pub struct Item {
 #[derive(Default)]
 pub struct Scan {
     pub items: Vec<Item>,
-    /// The files that it includes as data, which have to stay as they are.
+    /// Patterns for the files that it includes as data, which have to stay as they are.
     pub data_files: Vec<String>,
     /// Names that lead to an uninstrumented package: the crate's own, and what is imported from it.
     packages: BTreeMap<String, String>,
@@ -190,9 +190,14 @@ impl Scan {
             {
                 let (name, inside) = (name.to_string(), flat(inside.stream()));
                 if name == "include_str" || name == "include_bytes" {
-                    self.data_files.extend(
-                        leaves(&inside).last().map(|path| path.to_string().trim_matches(['"', '.', '/']).to_owned()),
-                    );
+                    // The strings that make up its path, in a `concat!` too, with `*` for whatever else does.
+                    let strings = leaves(&inside)
+                        .into_iter()
+                        .filter_map(|token| Some(token.to_string().split('"').nth(1)?.to_owned()));
+                    let pieces: Vec<_> = strings
+                        .map(|piece| piece.trim_start_matches("../").trim_start_matches("./").to_owned())
+                        .collect();
+                    self.data_files.push(pieces.join("*"));
                 }
                 // Only by convention do we know that a macro passes items on as they are.
                 let left_out =
@@ -251,8 +256,29 @@ impl Scan {
             is_async: has(qualifiers, "async"),
             left_out,
         };
+        // A fragment just before it may be a qualifier, and an annotation after one is an error in
+        // whichever crate calls the macro.
+        let ends_an_item = |inside: &TokenTree| {
+            group(inside, Delimiter::Parenthesis).is_some_and(|inside| {
+                inside.first().is_some_and(|first| is(first, "#"))
+                    || inside.last().is_some_and(|last| is(last, ";") || group(last, Delimiter::Brace).is_some())
+            })
+        };
+        let is_unclear = match &tokens[..first] {
+            [.., dollar, inside, _] if is(dollar, "$") && matches!(inside, TokenTree::Group(_)) => {
+                first == start && !ends_an_item(inside)
+            }
+            [.., dollar, TokenTree::Ident(_)] => first == start && is(dollar, "$"),
+            _ => false,
+        };
+        let out_of_reach = around.left_out.or(is_unclear.then_some("a macro puts their qualifiers together"));
         if is(&tokens[keyword], "fn") {
-            if is(&tokens[end], ";") || around.is_marked || has(attributes, "audited") {
+            // One under `cfg_attr` may be off, and if it is not, ours gives way.
+            let is_marked = attributes
+                .iter()
+                .filter_map(|attribute| group(attribute, Delimiter::Bracket))
+                .any(|inside| inside.iter().any(|token| is(token, "audited")));
+            if is(&tokens[end], ";") || around.is_marked || is_marked {
                 return;
             }
             let reasons = [
@@ -266,8 +292,8 @@ impl Scan {
             // A method of a dependency's type does not name the dependency.
             let named = Some(self.packages_named(&tokens[keyword..=end])).filter(|named| !named.is_empty());
             let packages = named.unwrap_or_else(|| self.packages_in_file.clone());
-            self.items.push(item(Kind::Function(packages), offset..offset, around.left_out.or(left_out)));
-        } else if around.left_out.is_none() && !has(attributes, "Fingerprint") && !has(attributes, "packed") {
+            self.items.push(item(Kind::Function(packages), offset..offset, out_of_reach.or(left_out)));
+        } else if out_of_reach.is_none() && !has(attributes, "Fingerprint") && !has(attributes, "packed") {
             let derives = attributes.iter().filter_map(|attribute| match &group(attribute, Delimiter::Bracket)?[..] {
                 [word, list] if is(word, "derive") => group(list, Delimiter::Parenthesis),
                 _ => None,

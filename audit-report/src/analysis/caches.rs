@@ -32,7 +32,11 @@ pub fn find(facts: &Facts, multipliers: &Found<Multiplier>) -> Found<CacheOpport
             function.declaration.mutates == Mutates::Skipped && lookups > 0 && !function.returns_nothing;
         let is_pure = !facts.works_by_effect(*id) || mutates_its_cache;
         let has_whole_key = function.parts.iter().all(|part| part.how.is_proof());
-        (is_pure && has_whole_key && multiplier.caused_by.is_none() && hit_rate < 0.5)
+        // No cache reaches from one process to another.
+        let own_repeats = multiplier.repeat_count - facts.repeats_between_processes(*id);
+        let wasted_duration = multiplier.wasted_duration * ratio(own_repeats as f64, multiplier.repeat_count as f64);
+        let multiplier = &Multiplier { repeat_count: own_repeats, wasted_duration, ..multiplier.clone() };
+        (is_pure && own_repeats > 0 && has_whole_key && multiplier.caused_by.is_none() && hit_rate < 0.5)
             .then(|| (*id, describe(facts, *id, multiplier, hit_rate)))
     });
     largest_first(found.collect(), |(_, cache)| cache.saving)

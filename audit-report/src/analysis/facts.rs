@@ -101,6 +101,10 @@ impl<'a> Facts<'a> {
     /// First calls in one process with an input, and a result, that another had too.
     pub fn repeats_between_processes(&self, function: usize) -> u64 {
         let inputs = &self.function(function).inputs;
+        // With no argument and next to no result, it is a `main`: its input is the process's own.
+        if self.function(function).parts.is_empty() && self.function(function).reuse.result.bytes <= 8 {
+            return 0;
+        }
         let seen: u64 = inputs.sample.iter().map(|input| input.processes.saturating_sub(1)).sum();
         let covered = inputs
             .sample

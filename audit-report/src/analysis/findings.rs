@@ -129,7 +129,12 @@ fn proven(facts: &Facts, waste: &Waste, sources: &Sources) -> Vec<Candidate> {
     let causes = sources.multipliers.iter().filter(|(_, multiplier)| multiplier.caused_by.is_none());
     let candidates = causes.map(|(id, multiplier)| {
         let stakes = facts.paths_of(*id).map(|(path, _)| (path, waste.own[path]));
-        let words = wording::multiplier(multiplier, facts.works_by_effect(*id), caches.get(id).copied());
+        let words = wording::multiplier(
+            multiplier,
+            facts.works_by_effect(*id),
+            facts.repeats_between_processes(*id),
+            caches.get(id).copied(),
+        );
         Candidate {
             includes: effects.remove(&*multiplier.func_name).unwrap_or_default(),
             ..Candidate::new(facts, *id, Kind::Multiplier, 1.0, stakes, words)

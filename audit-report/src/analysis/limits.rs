@@ -57,7 +57,7 @@ pub fn of(facts: &Facts) -> Vec<Limit> {
         }
     }
     type Applies<'a> = &'a dyn Fn(usize) -> bool;
- let shared: [(&str, &str, Applies); 5] = [
+    let shared: [(&str, &str, Applies); 5] = [
         (
             "partly_compared",
             "Only some calls of these functions were compared, because hashing costs too much. Their repeats are estimated.",

@@ -8,7 +8,7 @@ use crate::units::{ratio, seconds};
 use audit_runtime::histogram::Histogram;
 use audit_runtime::recording::Function;
 
-/// A function with this much of the run as self time may be spending it in a dependency.
+/// A dependency is suggested if the functions that seem to call it have this much of the run as self time.
 const DEP_SHARE: f64 = 0.25;
 const MAX_BINS: f64 = 24.0;
 
@@ -100,16 +100,15 @@ pub fn bins(histogram: &Histogram, unit: f64) -> Vec<Bin> {
 }
 
 pub fn suggested_deps(facts: &Facts) -> Vec<SuggestedDep> {
-    let costly = facts
-        .functions()
-        .map(|(id, function)| (id, function, facts.self_time(id)))
-        .filter(|&(.., time)| time >= facts.elapsed * DEP_SHARE);
-    let suggested = costly.flat_map(|(id, function, duration)| {
-        function.declaration.uses.iter().map(move |name| SuggestedDep {
-            name: name.clone(),
-            func_name: facts.name(id),
-            duration,
-        })
-    });
-    largest_first(suggested.collect(), |dep| dep.duration)
+    let mut deps = std::collections::BTreeMap::new();
+    for (id, function) in largest_first(facts.functions().collect(), |&(id, _)| facts.self_time(id)) {
+        for name in &function.declaration.uses {
+            deps.entry(name)
+                .or_insert_with(|| SuggestedDep { name: name.clone(), func_name: facts.name(id), duration: 0.0 })
+                .duration += facts.self_time(id);
+        }
+    }
+    largest_first(deps.into_values().filter(|dep| dep.duration >= facts.elapsed * DEP_SHARE).collect(), |dep| {
+        dep.duration
+    })
 }

@@ -35,6 +35,12 @@ pub fn of(recording: &Recording, children: &[Vec<usize>]) -> Vec<PathTime> {
         let Some(target) = path.folds_into else { continue };
         times[id].total = 0.0;
         times[target].calls += path.calls;
+        // A section that outlived the one of its name that it began in was no recursion.
+        if !path.concurrent
+            && recording.functions[path.function].declaration.origin == audit_runtime::recording::Origin::Section
+        {
+            times[target].total += seconds(path.outer_time);
+        }
         overlaps[target] |= path.concurrent;
         for between in std::iter::successors(path.parent, |&id| paths[id].parent).take_while(|&id| id != target) {
             times[between].total -= seconds(path.time);

@@ -8,7 +8,12 @@ use audit_runtime::recording::How;
 
 type DetailAndAdvice = (String, String);
 
-pub fn multiplier(multiplier: &Multiplier, works_by_effect: bool, cache: Option<&CacheOpportunity>) -> DetailAndAdvice {
+pub fn multiplier(
+    multiplier: &Multiplier,
+    works_by_effect: bool,
+    between_processes: u64,
+    cache: Option<&CacheOpportunity>,
+) -> DetailAndAdvice {
     let about = if multiplier.exact { "" } else { "About " };
     let (repeats, calls) = (count(multiplier.repeat_count), count(multiplier.call_count));
     let inputs = if multiplier.distinct_inputs == 1 {
@@ -23,9 +28,13 @@ pub fn multiplier(multiplier: &Multiplier, works_by_effect: bool, cache: Option<
     if let Some((input, shown)) = multiplier.inputs.first().and_then(|input| Some((input, input.shown.as_ref()?))) {
         detail += &format!(" {} had {shown}.", counted(input.call_count, "call"));
     }
+    if between_processes > 0 {
+        detail += &format!(" {} of them repeat another process.", count(between_processes));
+    }
     detail += &comparison(&multiplier.compared);
     let advice = match cache {
         None if works_by_effect => "It works by effect: check whether the effect is needed each time, or whether a caller does the same step twice.".to_owned(),
+        None if between_processes == multiplier.repeat_count => "Each process computes it anew. Keep the result in a file, or do the work in one process.".to_owned(),
         None if multiplier.compared.iter().any(|part| !part.by.is_proof()) => "Some calls' inputs could not be read whole. Name the input with `key = …` before caching it.".to_owned(),
         None => "Its cache misses inputs that it has had: check the cache's key and size.".to_owned(),
         Some(cache) => {

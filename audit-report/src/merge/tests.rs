@@ -28,7 +28,9 @@ fn recordings() -> impl Strategy<Value = Recording> {
             function.latency.add(seed as f64, count);
             // Enough to overflow each bounded list.
             function.inputs.sample = (seed..seed + 900).map(|input| sampled(input * 3, seed % 2)).collect();
-            function.inputs.top = (0..10).map(|rank| Input { fingerprint: (seed + rank) % 17, calls: count + rank, shown: None }).collect();
+            function.inputs.top = (0..10)
+                .map(|rank| Input { fingerprint: (seed + rank) % 17, calls: count + rank, shown: None })
+                .collect();
             function.first_calls = (0..600).map(|at| Call { at: at + seed, ..Call::default() }).collect();
             let metrics = &mut run.0.metrics;
             *metrics.counters.entry(format!("c{name}")).or_default() += count;
@@ -57,7 +59,11 @@ fn an_input_that_two_processes_had_is_a_repeat_if_its_results_agree() {
         let mut run = Invented::lasting(300);
         run.calls(None, "load", 2, 200);
         run.0.run.key_id = key_id;
-        run.0.functions[0].inputs = Inputs { distinct: 2, sample: inputs.map(|(input, result)| sampled(input, result)).into(), ..Inputs::default() };
+        run.0.functions[0].inputs = Inputs {
+            distinct: 2,
+            sample: inputs.map(|(input, result)| sampled(input, result)).into(),
+            ..Inputs::default()
+        };
         run.0
     };
     let report = Report::from(&merged([process(1, [(1, 7), (2, 7)]), process(1, [(1, 7), (2, 8)])]));

@@ -175,7 +175,7 @@ fn notes(page: &mut Page, report: &Report) {
             "",
             CAUTION,
             &format!(
-                "{share} of the run is in {} or in code that is not instrumented. To look inside, add: {}",
+                "{share} of the run is in functions, such as {}, that may spend it in other crates. To look inside, add: {}",
                 short(&first.func_name),
                 flags.join(" ")
             ),

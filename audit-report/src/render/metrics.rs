@@ -11,7 +11,7 @@ const LAGGING: f64 = 1.3;
 /// Shows at most `most` rows of each part.
 pub fn render(page: &mut Page, report: &Report, most: usize) {
     type Rows = fn(&Report) -> Vec<String>;
- let parts: [(&str, Rows); 8] = [
+    let parts: [(&str, Rows); 8] = [
         ("Iterators", iterators),
         ("Throughput", throughput),
         ("Epochs", epochs),

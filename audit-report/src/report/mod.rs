@@ -492,9 +492,9 @@ pub struct CachePoint {
 pub struct SuggestedDep {
     /// The package, as `--dep` takes it.
     pub name: String,
-    /// The function that seems to call it.
+    /// The costliest function that seems to call it.
     pub func_name: String,
-    /// That function's self time.
+    /// The self time of all that do.
     pub duration: f64,
 }
 

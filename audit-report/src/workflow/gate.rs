@@ -88,6 +88,21 @@ pub fn check(report: &Report, baseline: Option<&Report>, budgets: Option<&Budget
             report.multipliers.iter().map(|found| found.repeat_count).sum(),
         );
     }
+    let stepped_aside = report.limits.iter().filter(|limit| limit.kind == "trivial").flat_map(|limit| &limit.functions);
+    let counts_calls_of = |name: &&String| {
+        budgets.is_some_and(|budgets| {
+            budgets.total.calls.is_some()
+                || budgets
+                    .functions
+                    .iter()
+                    .any(|(pattern, budget)| budget.calls.is_some() && is_named(name, pattern.trim()))
+        })
+    };
+    if let Some(name) = stepped_aside.into_iter().find(counts_calls_of).filter(|_| breaches.is_empty()) {
+        return Err(format!(
+            "`{name}` stepped aside as trivial, so its calls cannot be held to a budget; run with CORESET_DEBUG_TIMING=every"
+        ));
+    }
     let known: BTreeSet<_> = baseline
         .iter()
         .flat_map(|baseline| &baseline.multipliers)

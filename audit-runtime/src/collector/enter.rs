@@ -382,28 +382,16 @@ impl Recorder {
         flags: Flags,
     ) -> u64 {
         self.serial += 1;
+        // The calls in a task are still its caller's direct calls, and so can be a loop.
+        let runs = if flags.any(Flags::HANDED_OVER) { self.runs.len() as u32 } else { self.top().runs };
         self.tasks.extend(task.map(|task| (self.serial, task)));
-        self.frames.push(Frame {
-            serial: self.serial,
-            position,
-            runs: self.runs.len() as u32,
-            flags: flags | Flags::MARKER,
-            ..self.frames[0]
-        });
+        self.frames.push(Frame { serial: self.serial, position, runs, flags: flags | Flags::MARKER, ..self.frames[0] });
         self.serial
     }
 
     /// Says something about the innermost open call.
     pub fn mark(&mut self, flags: Flags) {
-        let Some(frame) = self
-            .frames
-            .iter_mut()
-            .rev()
-            .take_while(|frame| !frame.flags.any(Flags::HANDED_OVER))
-            .find(|frame| !frame.flags.any(Flags::MARKER))
-        else {
-            return;
-        };
+        let Some(frame) = self.current_call() else { return };
         frame.flags = frame.flags.without(Flags::CACHE_HIT | Flags::CACHE_MISS) | flags;
         if flags.any(Flags::CACHE_HIT) {
             // It is no repeat after all, so it hides nothing that it goes on to call.

@@ -102,11 +102,7 @@ impl Recorder {
 
     #[inline(never)]
     fn finish_unusual(&mut self, mut ending: Ending) {
-        let is_innermost = ending.index == self.depth();
-        let frame = self.frames.remove(ending.index);
-        if is_innermost {
-            self.runs.truncate(frame.runs as usize);
-        }
+        let frame = self.remove_frame(ending.index);
         if frame.flags.any(Flags::MARKER) {
             return self.tasks.retain(|(serial, _)| *serial != frame.serial);
         }
@@ -142,6 +138,38 @@ impl Recorder {
         if frame.flags.any(Flags::TIMED) {
             self.stolen += clock::read_cost();
         }
+    }
+
+    /// Takes a frame off the stack with its runs, from under others if need be.
+    #[inline(always)]
+    fn remove_frame(&mut self, index: usize) -> Frame {
+        let frame = self.frames.remove(index);
+        if frame.flags.any(Flags::MARKER) && !frame.flags.any(Flags::HANDED_OVER) {
+            return frame;
+        }
+        let (first, above) = (frame.runs as usize, &mut self.frames[index..]);
+        if above.is_empty() {
+            self.runs.truncate(first);
+            return frame;
+        }
+        let end = above
+            .iter()
+            .map(|inner| inner.runs as usize)
+            .find(|&start| start > first)
+            .unwrap_or(first)
+            .min(self.runs.len());
+        self.runs.drain(first.min(end)..end);
+        above
+            .iter_mut()
+            .for_each(|inner| inner.runs = inner.runs.saturating_sub(end.saturating_sub(first) as u32).max(frame.runs));
+        // As in `s = section!("step")`, what seemed to be inside it was only its successor.
+        let is_successor = |inner: &&mut Frame| {
+            !(frame.flags | inner.flags).any(Flags::MARKER) && inner.tally.function == frame.tally.function
+        };
+        if let Some(next) = above.iter_mut().find(is_successor).filter(|_| !frame.flags.any(Flags::NESTED)) {
+            next.flags = next.flags.without(Flags::NESTED);
+        }
+        frame
     }
 
     /// The time that a call has run without the toolkit's own, if it is known.

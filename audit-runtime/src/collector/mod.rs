@@ -55,7 +55,7 @@ use budget::{Charge, Need};
 use lane::Lane;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
 const MAX_CHECKPOINTS: usize = 1000;
@@ -79,8 +79,8 @@ pub struct Collector {
     epochs: Locked<Vec<Epoch>>,
     samples: Locked<resources::Samples>,
     cpu_at_start: Option<Nanos>,
-    /// The collector that took over a `capture` from this one at a `reset`.
-    next: OnceLock<Arc<Self>>,
+    /// Shared with those that take over a `capture` from this one at a `reset`: the latest of them.
+    latest: Arc<Locked<Weak<Self>>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -130,6 +130,10 @@ struct Notes {
 
 impl Collector {
     pub(crate) fn new(purpose: Purpose) -> Arc<Self> {
+        Self::in_line(purpose, Arc::default())
+    }
+
+    fn in_line(purpose: Purpose, latest: Arc<Locked<Weak<Self>>>) -> Arc<Self> {
         static IDS: AtomicU64 = AtomicU64::new(0);
         clock::start();
         Arc::new(Self {
@@ -149,7 +153,7 @@ impl Collector {
             epochs: Locked::default(),
             samples: Locked::default(),
             cpu_at_start: crate::os::process_cpu_time(),
-            next: OnceLock::new(),
+            latest,
         })
     }
 
@@ -194,14 +198,17 @@ impl Collector {
         threads.idle.clear();
     }
 
-    pub(crate) fn start_afresh(&self) {
-        self.next.get_or_init(|| Self::new(self.purpose));
+    /// The new collector lives for as long as the caller, or a recorder of it, holds it.
+    pub(crate) fn start_afresh(&self) -> Arc<Self> {
+        let next = Self::in_line(self.purpose, self.latest.clone());
+        *self.latest.lock() = Arc::downgrade(&next);
         self.close();
+        next
     }
 
     /// The collector that now does this one's job.
     pub(crate) fn successor(self: &Arc<Self>) -> Arc<Self> {
-        std::iter::successors(Some(self), |collector| collector.next.get()).last().unwrap_or(self).clone()
+        self.latest.lock().upgrade().unwrap_or_else(|| self.clone())
     }
 
     fn function(&self, site: &'static Site) -> Arc<Function> {

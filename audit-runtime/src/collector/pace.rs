@@ -126,7 +126,7 @@ impl Recorder {
         let handed_over = markers.any(|frame| frame.flags.any(Flags::HANDED_OVER));
         // A task's phases are compared one task with another, for which an estimate will not do.
         let is_phase = !self.tasks.is_empty()
-            && tally.runs.longest.get() <= 16
+            && tally.calls.get() <= 16 * self.tasks_begun.max(64)
             && self.top().flags.any(Flags::MARKER | Flags::TIMED);
         let node = &mut self.nodes[index];
         let local = &mut self.functions[function];

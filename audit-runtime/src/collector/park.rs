@@ -57,7 +57,7 @@ impl Recorder {
         let (first_run, now) = (self.frames[first].runs, clock::since_start(parked.at));
         for index in first..self.frames.len() {
             let mut frame = self.frames[index];
-            frame.runs -= first_run;
+            frame.runs = frame.runs.saturating_sub(first_run);
             if frame.flags.any(Flags::MARKER) {
                 parked.frames.push(ParkedFrame { frame, address: None, extra: Extra::default(), busy: 0, start: 0 });
                 continue;
@@ -77,7 +77,7 @@ impl Recorder {
             frame.flags |= Flags::TIMED | Flags::ALONE | Flags::EXTRA;
             parked.frames.push(ParkedFrame { frame, address: Some(self.address(frame.tally)), extra, busy, start });
         }
-        parked.runs.extend(self.runs[first_run as usize..].iter().map(|run| (self.address(run.tally), run.calls)));
+        parked.runs.extend(self.runs.iter().skip(first_run as usize).map(|run| (self.address(run.tally), run.calls)));
         parked.tasks.extend(
             self.tasks.extract_if(.., |(serial, _)| self.frames[first..].iter().any(|frame| frame.serial == *serial)),
         );

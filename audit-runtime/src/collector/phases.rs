@@ -12,6 +12,8 @@ use crate::sync::Locked;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+/// Tasks that merely overlap look nested, and must not keep each other alive without end.
+const MAX_TASK_DEPTH: u8 = 4;
 const MAX_PHASES: usize = 64;
 /// This many of the first epochs are kept, and as many of the last.
 pub(super) const KEPT_EPOCHS: usize = 250;
@@ -20,6 +22,7 @@ pub(super) const KEPT_EPOCHS: usize = 250;
 pub(crate) struct OpenTask {
     collector: Arc<Collector>,
     outer: Option<Arc<OpenTask>>,
+    depth: u8,
     /// The path in which it began. Its phases are named from there on.
     path: u32,
     start: Ticks,
@@ -108,9 +111,12 @@ impl Recorder {
         let task = Task { lot: self.random.below(u32::MAX), id, ..Task::default() };
         let call = self.frames.iter().rev().find(|frame| !frame.flags.any(Flags::MARKER));
         let path = call.map_or_else(|| places().place(self.position().place).path, |call| call.tally.path);
+        let outer = self.task().filter(|outer| outer.depth < MAX_TASK_DEPTH).cloned();
+        self.tasks_begun += 1;
         let open = Arc::new(OpenTask {
             collector: self.collector.clone(),
-            outer: self.task().cloned(),
+            depth: outer.as_ref().map_or(0, |outer| outer.depth + 1),
+            outer,
             path,
             start: clock::now(),
             state: Locked::default(),
@@ -121,7 +127,7 @@ impl Recorder {
 
     /// Says that the innermost call, or else the task, has timed out.
     pub fn timed_out(&mut self) {
-        match self.frames.last_mut().filter(|frame| !frame.flags.any(Flags::MARKER)) {
+        match self.current_call() {
             Some(frame) => frame.flags |= Flags::TIMED_OUT,
             None => self.task().into_iter().for_each(OpenTask::add_timeout),
         }

@@ -33,6 +33,7 @@ pub(crate) struct Recorder {
     pub(super) runs: Vec<Run>,
     /// The open tasks, each with the serial of the marker that holds it.
     pub(super) tasks: Vec<(u64, Arc<super::OpenTask>)>,
+    pub(super) tasks_begun: u64,
     pub(super) meters: super::meters::Meters,
     pub(super) heap: super::heap::Held,
     pub(super) serial: u64,
@@ -145,6 +146,7 @@ impl Recorder {
             extras: Vec::new(),
             runs: Vec::new(),
             tasks: Vec::new(),
+            tasks_begun: 0,
             meters: Default::default(),
             heap: Default::default(),
             serial,
@@ -174,6 +176,18 @@ impl Recorder {
     #[inline(always)]
     pub(super) fn top(&self) -> &Frame {
         &self.frames[self.frames.len() - 1]
+    }
+
+    /// The innermost call on this thread of a function; or, if there is none, of a section.
+    pub(super) fn current_call(&mut self) -> Option<&mut Frame> {
+        let own = || self.frames.iter().enumerate().rev().take_while(|(_, frame)| !frame.flags.any(Flags::HANDED_OVER));
+        let mut calls = own().filter(|(_, frame)| !frame.flags.any(Flags::MARKER)).peekable();
+        let innermost = calls.peek()?.0;
+        let is_block = |frame: &Frame| {
+            matches!(self.nodes[frame.tally.node].site.source.origin, Origin::Section | Origin::Iterator)
+        };
+        let index = calls.find(|(_, frame)| !is_block(frame)).map_or(innermost, |(index, _)| index);
+        self.frames.get_mut(index)
     }
 
     pub fn position(&self) -> Position {

@@ -211,12 +211,16 @@ impl Collector {
             return;
         }
         let largest = self.functions.lock().values().max_by_key(|other| other.input_bytes.load(Relaxed)).cloned();
-        let own_bytes = function.input_bytes.load(Relaxed);
-        largest
-            .as_deref()
-            .filter(|largest| largest.input_bytes.load(Relaxed) > own_bytes)
-            .unwrap_or(function)
-            .change_inputs(Inputs::halve);
+        let bytes = |function: &Function| function.input_bytes.load(Relaxed);
+        // A table of nothing but hot inputs does not shrink.
+        let has_shrunk = largest.filter(|largest| bytes(largest) > bytes(function)).is_some_and(|largest| {
+            let before = bytes(&largest);
+            largest.change_inputs(Inputs::halve);
+            bytes(&largest) < before
+        });
+        if !has_shrunk {
+            function.change_inputs(Inputs::halve);
+        }
     }
 }
 

@@ -65,15 +65,17 @@ fn add(workers: &mut BTreeMap<String, Worker>, name: &str, worker: &Worker) {
 
 pub(super) const OTHER_WORKERS: &str = "(other workers)";
 
+/// std panics if it is asked after the thread's last destructor.
+fn thread_name() -> Option<String> {
+    crate::fingerprint::guarded(|| std::thread::current().name().map(str::to_owned))?
+}
+
 impl Recorder {
     /// Starts counting for a worker: `name`, or else this thread by its own name.
     pub fn begin_shift(&mut self, name: Option<&str>) {
         self.end_shift();
         let is_declared = name.is_some();
-        let name = name
-            .map(str::to_owned)
-            .or_else(|| std::thread::current().name().map(str::to_owned))
-            .unwrap_or_else(|| format!("thread {}", self.thread));
+        let name = name.map(str::to_owned).or_else(thread_name).unwrap_or_else(|| format!("thread {}", self.thread));
         let clock = ThreadClock::of_this_thread();
         let before = Worker { is_declared, ..self.lane.totals(self.collector.elapsed(), clock) };
         *self.lane.shift.lock() = Some(Shift { name: cut_to(&name, MAX_NAME_BYTES).to_owned(), clock, before });

@@ -43,14 +43,21 @@ impl<E> AnyErrorKind for ErrorKind<'_, E> {
 
     fn name(&self) -> String {
         let type_name = std::any::type_name::<E>();
-        let is_enum = size_of::<mem::Discriminant<E>>() > 1;
         match super::guarded(|| (self.name_variant)(self.error)).flatten() {
             Some(variant) => format!("{type_name}::{variant}"),
             // A discriminant prints as `Discriminant(2)`.
-            None if is_enum || number_of(self.error) != "0" => format!("{type_name}::#{}", number_of(self.error)),
+            None if is_enum(self.error) => format!("{type_name}::#{}", number_of(self.error)),
             None => type_name.to_owned(),
         }
     }
+}
+
+/// Any other type has a discriminant too: a byte that is 0. So has the first variant of a
+/// `#[repr(u8)]` enum, which we can tell only where that byte is all there is.
+fn is_enum<E>(error: &E) -> bool {
+    size_of::<mem::Discriminant<E>>() > 1
+        || number_of(error) != "0"
+        || (size_of::<E>() == 1 && size_of::<Option<E>>() == 1 && std::any::type_name::<E>() != "bool")
 }
 
 fn number_of<E>(error: &E) -> String {
@@ -90,7 +97,7 @@ impl<'a, E: Debug> Debugged<'a, E> {
         kind(self.value(), |error| {
             let mut first = FirstWord(None);
             // Only an enum has variants; any other type's first word could be its message.
-            if size_of::<mem::Discriminant<E>>() > 1 && !std::thread::panicking() {
+            if is_enum(error) && !std::thread::panicking() {
                 let _ = write!(first, "{error:?}");
             }
             first.0

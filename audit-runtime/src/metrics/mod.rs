@@ -11,18 +11,10 @@ pub use iterator::{AuditedStream, StreamExt};
 use crate::collector::{Collector, MeterKind, OpenTask, Position, Totals};
 use crate::log::Pairs;
 use crate::marks::Section;
-use crate::switch::{any_on, is_forked_child};
-use crate::thread::{self, Held, muted};
+use crate::switch::is_forked_child;
+use crate::thread::{muted, with_recorder};
 use std::sync::Arc;
 use std::time::Duration;
-
-#[inline(always)]
-fn with_recorder<T>(act: impl FnOnce(&mut Held) -> T) -> Option<T> {
-    let mut held = any_on().then(thread::recorder)??;
-    let result = act(&mut held);
-    held.release();
-    Some(result)
-}
 
 #[doc(hidden)]
 #[inline(always)]
