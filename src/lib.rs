@@ -76,3 +76,11 @@ pub mod __private {
 
     pub use audit_runtime::expansion::*;
 }
+
+/// The manual's snippets compile and run.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/guide.md")]
+#[doc = include_str!("../docs/metrics.md")]
+#[doc = include_str!("../docs/advice.md")]
+struct Manual;

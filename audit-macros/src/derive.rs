@@ -55,6 +55,7 @@ pub fn fingerprint(mut input: DeriveInput) -> Result<TokenStream> {
         let ladder = Ident::new(ladder, Span::call_site());
         quote!(#rt::ladder::#ladder(#reference).pick())
     };
+    let add = if unmarked { quote!(add_field) } else { quote!(add) };
     let mut compared = Vec::new();
     let (feed, extra) = match &input.data {
         Data::Struct(_) | Data::Union(_) if unmarked && (is_packed || matches!(input.data, Data::Union(_))) => {
@@ -83,10 +84,10 @@ pub fn fingerprint(mut input: DeriveInput) -> Result<TokenStream> {
             });
             let by_field = (unmarked && matches!(data.fields, Fields::Named(_))).then(|| {
                 quote!(fn read_as(&self, __argument: &'static #rt::str, __reading: &mut #rt::Reading) {
-                    #(__reading.part(__argument, #rt::Some(#names), &#values);)*
+                    #(__reading.field(__argument, #names, #values);)*
                 })
             });
-            (quote!(#(__to.add(&#values);)*), by_field)
+            (quote!(#(__to.#add(&#values);)*), by_field)
         }
         Data::Enum(data) => {
             let mut arms = TokenStream::new();
@@ -95,7 +96,7 @@ pub fn fingerprint(mut input: DeriveInput) -> Result<TokenStream> {
                 let (name, members) = (&variant.ident, fields.iter().map(|(member, _)| member));
                 let variables: Vec<_> = (0..fields.len()).map(|index| format_ident!("__field_{index}")).collect();
                 let values = fields.iter().zip(&variables).map(|((_, field), variable)| pick(field, quote!(#variable)));
-                arms.extend(quote!(Self::#name { #(#members: ref #variables,)* .. } => { __to.add(&#number); #(__to.add(&#values);)* }));
+                arms.extend(quote!(Self::#name { #(#members: ref #variables,)* .. } => { __to.add(&#number); #(__to.#add(&#values);)* }));
                 compared.extend(fields);
             }
             let names = data

@@ -123,7 +123,11 @@ impl Expansion<'_> {
 
     fn plain_body(&self) -> TokenStream {
         let (rt, site, read) = (&self.rt, self.site(), self.read_arguments());
-        let enter = hygienic!(#rt::enter(#site, #read));
+        let (enter_for_result, enter) = if self.options.unmarked {
+            (hygienic!(#rt::enter_unmarked(#site, #read)), hygienic!(#rt::enter_unmarked(#site, #read).plain()))
+        } else {
+            (hygienic!(#rt::enter(#site, #read)), hygienic!(#rt::enter(#site, #read)))
+        };
         let can_see_result = |ty: &Type| !(self.function.tracks_caller() && self.needs_closure(ty));
         let returned: Type = parse_quote!(_);
         let (ty, output, wrap) = match &self.output {
@@ -132,7 +136,7 @@ impl Expansion<'_> {
             {
                 let (run, result) = (self.run(ty), self.read_result(ty));
                 return hygienic! {
-                    let __audited_call = #enter;
+                    let __audited_call = #enter_for_result;
                     #run
                     __audited_call.exit(&__audited_result, #result);
                     __audited_result
@@ -266,8 +270,12 @@ impl Expansion<'_> {
 
     fn read_arguments(&self) -> TokenStream {
         let rt = &self.rt;
-        let ladder = if self.options.unmarked { quote!(unmarked) } else { quote!(argument) };
-        let read = |label: &str, value: TokenStream| hygienic!(__audited_reading.argument(#label, #value););
+        let (ladder, method) = if self.options.unmarked {
+            (quote!(unmarked), quote!(unmarked_argument))
+        } else {
+            (quote!(argument), quote!(argument))
+        };
+        let read = |label: &str, value: TokenStream| hygienic!(__audited_reading.#method(#label, #value););
         let inputs = match &self.options.key {
             Some(key) => {
                 // Each element is borrowed on its own, so that `(self.id, name)` moves nothing.
@@ -309,7 +317,7 @@ impl Expansion<'_> {
         for input in self.inputs {
             let (variable, label, cfgs) = (input.lent(), &input.label, input.cfgs());
             let may_have_dims = input.pattern.is_some() && input.ty.as_ref().is_some_and(types::may_have_dims);
-            if may_have_dims && input.role == Role::Compared && self.options.dims.is_none() {
+            if may_have_dims && input.role == Role::Compared && self.options.dims.is_none() && !self.options.unmarked {
                 details.extend(hygienic!(#cfgs __audited_reading.dims(#rt::shape::of(&#variable).dims());));
             }
             if input.shown {

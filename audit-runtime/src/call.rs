@@ -18,6 +18,41 @@ pub fn enter(site: &'static Site, read: impl FnMut(&mut Reading)) -> Call {
     Call(if is_recorded(site) { open(site, read) } else { 0 })
 }
 
+/// A call of one of a whole program's functions. It takes the same path, through one copy of the
+/// code for all of them: a few nanoseconds slower, and many times quicker to compile.
+pub struct UnmarkedCall(Call);
+
+/// [`enter`] for those.
+#[inline(always)]
+pub fn enter_unmarked<F: FnMut(&mut Reading)>(site: &'static Site, mut read: F) -> UnmarkedCall {
+    #[inline(never)]
+    fn open(site: &'static Site, instance: fn() -> u64, read: &mut dyn FnMut(&mut Reading)) -> u64 {
+        thread::recorder().map_or(0, |mut held| held.enter(site, instance(), read))
+    }
+    UnmarkedCall(Call(if is_recorded(site) { open(site, instance::<F>, &mut read) } else { 0 }))
+}
+
+impl UnmarkedCall {
+    /// See [`Call::exit`].
+    #[inline(always)]
+    pub fn exit<R>(self, result: &R, read: impl Fn(&R, &mut Exit)) {
+        #[inline(never)]
+        fn close(serial: u64, read: &dyn Fn(&mut Exit)) {
+            close_inline(serial, read);
+        }
+        let serial = self.0.into_serial();
+        if serial != 0 {
+            close(serial, &|exit| read(result, exit));
+        }
+    }
+
+    /// For the endings that are one copy of the code anyway.
+    #[inline(always)]
+    pub fn plain(self) -> Call {
+        self.0
+    }
+}
+
 #[inline(always)]
 pub(crate) fn is_recorded(site: &'static Site) -> bool {
     any_on() && !site.is_aside()
@@ -163,7 +198,7 @@ impl Exit {
     }
 
     /// The call returned an error.
-    #[inline]
+    #[inline(never)]
     pub fn error(&mut self, kind: impl AnyErrorKind) {
         self.ending.outcome = Outcome::ERROR;
         self.held.count_error(&self.ending, &kind);

@@ -52,7 +52,7 @@ pub mod host {
 /// What the macros' code refers to.
 #[doc(hidden)]
 pub mod expansion {
-    pub use crate::call::{Exit, enter};
+    pub use crate::call::{Exit, enter, enter_unmarked};
     pub use crate::collector::Reading;
     pub use crate::fingerprint::{Fingerprint, Fingerprinter, ladder, outcome, shape};
     pub use crate::future::{audit_async, defer, enter_async};

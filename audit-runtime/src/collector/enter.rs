@@ -139,53 +139,56 @@ impl Recorder {
     }
 
     #[inline(always)]
-    fn open_as(&mut self, tally: TallyRef, flags: Flags, key: u64) -> u64 {
-        let Frame { position: Position { scope, .. }, runs, .. } = *self.top();
+    fn open_as(&mut self, tally: TallyRef, flags: Flags, mut key: u64) -> u64 {
+        let (Frame { position: Position { scope, .. }, runs, .. }, stats) = (*self.top(), &*tally.stats);
+        let mut warm = None;
+        if flags.any(Flags::COMPARED) {
+            key = if scope == 0 { key } else { fold(key ^ fold(scope.into())) }.max(1);
+            // SAFETY: `self` has the table, and changes it only in `open_cold`, where this is `None`.
+            warm = (stats.untracked.get() == 0).then(|| unsafe { stats.warm.get_as_writer(key) }).flatten();
+        }
         let follows_on = self.extend_run(tally, runs as usize);
         tally.calls.add(1);
-        let mut input = Input { key: 0, expected: Outcome::PENDING, flags };
-        if flags.any(Flags::COMPARED) {
-            if tally.all_vary.get() == 0 {
-                self.watch_parts(tally, follows_on);
-            }
-            input.key = if scope == 0 { key } else { fold(key ^ fold(scope.into())) }.max(1);
-            if !self.is_warm(tally, &mut input) {
-                return self.open_cold(tally, input.key, flags);
-            }
+        if !flags.any(Flags::COMPARED) {
+            return self.push(tally, stats, scope, Input { key: 0, expected: Outcome::PENDING, flags });
         }
-        self.push(tally, input)
+        if tally.all_vary.get() == 0 {
+            self.watch_parts(tally, follows_on);
+        }
+        match warm {
+            Some(entry) => self.push(tally, stats, scope, Input::of_warm(entry, key, flags)),
+            None => self.open_cold(tally, key, flags),
+        }
     }
 
     #[inline(never)]
     fn open_cold(&mut self, tally: TallyRef, key: u64, flags: Flags) -> u64 {
-        let input = self.classify(tally, Input { key, expected: Outcome::PENDING, flags });
-        if input.flags == Flags::UNSEEN {
-            self.push(tally, Input { flags: Flags::UNSEEN, ..input })
-        } else {
-            self.push(tally, input)
+        let (stats, scope) = (&*tally.stats, self.position().scope);
+        match self.classify(tally, key, flags) {
+            input if input.flags == Flags::UNSEEN => {
+                self.push(tally, stats, scope, Input { flags: Flags::UNSEEN, ..input })
+            }
+            input => self.push(tally, stats, scope, input),
         }
     }
 
     #[inline(always)]
-    fn push(&mut self, tally: TallyRef, Input { key, expected, mut flags }: Input) -> u64 {
-        let (scope, open) = (self.top().position.scope, tally.stats.open.get());
-        let place = tally.inside[flags.alike_index()].get() as u32;
-        tally.stats.open.set(open + flags.open_amount());
-        if open != 0 {
+    fn push(&mut self, tally: TallyRef, stats: &Stats, scope: u32, Input { key, expected, mut flags }: Input) -> u64 {
+        let (open, place, start) = (stats.open.get(), tally.inside[flags.alike_index()].get() as u32, clock::coarse());
+        stats.open.set(open + flags.open_amount());
+        if open == 0 {
+            tally.since.set(Since::pack(start, false));
+        } else {
             flags |= nesting(open, flags);
         }
-        let start = clock::coarse();
-        if !flags.any(Flags::NESTED) {
-            tally.since.set(Since::pack(start, false));
-        }
         self.serial += 1;
-        let (serial, runs) = (self.serial, self.runs.len() as u32);
+        let (serial, runs, position) = (self.serial, self.runs.len() as u32, Position { place, scope });
         self.frames.push(Frame {
             serial,
             key,
             start,
             stolen: self.stolen,
-            position: Position { place, scope },
+            position,
             tally,
             runs,
             expected,

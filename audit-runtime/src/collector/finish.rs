@@ -82,22 +82,24 @@ impl Recorder {
             // A copy, so that the usual case can keep its own in registers.
             return self.finish_unusual(Ending { ..ending });
         }
-        self.count_end(frame, frame.flags);
+        let frame = *frame;
         self.runs.truncate(frame.runs as usize);
-        self.frames.pop();
+        self.frames.truncate(ending.index);
+        self.count_end(&frame, frame.flags);
     }
 
     /// What every call does at its end. `flags` are those that it should have had.
     #[inline(always)]
     fn count_end(&self, frame: &Frame, flags: Flags) {
         let tally = frame.tally;
-        tally.stats.open.sub(frame.flags.open_amount());
+        let open = &tally.stats.open;
         if !flags.any(Flags::NESTED) {
             tally.since.set(0);
         }
         if let Some(class) = flags.class() {
             tally.shares[class as usize].calls.add(1);
         }
+        open.sub(frame.flags.open_amount());
     }
 
     #[inline(never)]

@@ -31,6 +31,18 @@ impl Reading {
         value.read_as(name, self);
     }
 
+    /// [`Reading::argument`] for a whole program's functions, which share a copy for each type.
+    #[inline(never)]
+    pub fn unmarked_argument<T: Fingerprint>(&mut self, name: &'static str, value: T) {
+        self.argument(name, value);
+    }
+
+    /// Reads one field of an argument.
+    #[inline(never)]
+    pub fn field<T: Fingerprint>(&mut self, argument: &'static str, field: &'static str, value: T) {
+        self.part(argument, Some(field), &value);
+    }
+
     /// Reads an argument, or one field of it, as a whole.
     #[inline(always)]
     pub fn part<T: Fingerprint + ?Sized>(&mut self, argument: &'static str, field: Option<&'static str>, value: &T) {

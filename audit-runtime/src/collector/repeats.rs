@@ -9,6 +9,7 @@ use super::lane::TallyRef;
 use super::recorder::{Local, Recorder};
 use super::{Collector, Function};
 use crate::recording::Class;
+use crate::sync::Word;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// A warm entry is its calls, above two marks, above the outcome to expect.
@@ -48,39 +49,36 @@ fn repeat_flag(flags: Flags) -> Flags {
     if flags.any(Flags::WEAK) { Flags::LOOKALIKE } else { Flags::REPEAT }
 }
 
+impl Input {
+    /// Counts a call in its input's warm entry.
+    #[inline(always)]
+    pub fn of_warm(entry: &Word, key: u64, flags: Flags) -> Self {
+        let before = entry.get();
+        entry.set(before.wrapping_add(Warm::CALL));
+        Self { key, expected: Outcome((before & (Warm::SAMPLE - 1)) as u32), flags: flags | repeat_flag(flags) }
+    }
+}
+
 impl Recorder {
-    /// Counts the call as a repeat if its input is warm, and says whether it is.
+    /// Classifies a call whose input is not warm, or whose function's inputs are sampled.
     #[inline(always)]
-    pub(super) fn is_warm(&self, tally: TallyRef, input: &mut Input) -> bool {
-        tally.stats.untracked.get() == 0 && self.look_up(tally, input).is_some()
-    }
-
-    /// Returns the input's warm entry.
-    #[inline(always)]
-    fn look_up(&self, tally: TallyRef, input: &mut Input) -> Option<u64> {
-        // SAFETY: `self` has the table of which this is the view, and is borrowed meanwhile.
-        let warm = unsafe { tally.stats.warm.get_as_writer(input.key) }?;
-        let entry = warm.get();
-        warm.set(entry.wrapping_add(Warm::CALL));
-        input.expected = Outcome((entry & (Warm::SAMPLE - 1)) as u32);
-        input.flags |= repeat_flag(input.flags);
-        Some(entry)
-    }
-
-    /// Classifies a call for which [`Recorder::is_warm`] was not enough.
-    #[inline(always)]
-    pub(super) fn classify(&mut self, tally: TallyRef, mut input: Input) -> Input {
+    pub(super) fn classify(&mut self, tally: TallyRef, key: u64, flags: Flags) -> Input {
         let untracked = tally.stats.untracked.get();
-        if untracked != 0 && !(self.random.below(SIFT_ONE_IN) == 0 && self.sift(tally.function, input.key, input.flags))
-        {
-            if let Some(entry) = self.look_up(tally, &mut input) {
-                return Input { flags: input.flags | Flags::SAMPLE.when(entry & Warm::SAMPLE != 0), ..input };
+        // The serial moves on at every call, so mixed with the key it makes a fair enough coin.
+        let is_tried = (key ^ self.serial).wrapping_mul(0x9e37_79b9_7f4a_7c15) < u64::MAX / u64::from(SIFT_ONE_IN);
+        if untracked != 0 && !(is_tried && self.sift(tally.function, key, flags)) {
+            if let Some(entry) = self.functions[tally.function].warm.get(key) {
+                return Input::of_warm(entry, key, flags | Flags::SAMPLE.when(entry.get() & Warm::SAMPLE != 0));
             }
-            if input.key & untracked != 0 {
-                return Input { flags: input.flags.without(Flags::COMPARED) | Flags::UNSEEN, ..input };
+            if key & untracked != 0 {
+                return Input {
+                    key,
+                    expected: Outcome::PENDING,
+                    flags: flags.without(Flags::COMPARED) | Flags::UNSEEN,
+                };
             }
         }
-        Input { flags: self.ask_shared(tally.function, input.key, input.flags), ..input }
+        Input { key, expected: Outcome::PENDING, flags: self.ask_shared(tally.function, key, flags) }
     }
 
     /// Tries a call's input as a hot one, by majority vote in its slot, and says whether it won.

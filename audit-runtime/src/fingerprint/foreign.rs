@@ -22,16 +22,21 @@ pub struct ByHash<'a, T: ?Sized>(pub(super) &'a T);
 
 impl<T: Hash + ?Sized> Fingerprint for ByHash<'_, T> {
     fn fingerprint(&self, to: &mut Fingerprinter) {
-        if may_run_user_code(to) {
-            to.note(How::Hash);
-            // Apart, because a hand-written `Hash` need not mark where it ends.
-            let value = to.apart(|to| {
-                if super::guarded(|| self.0.hash(&mut AsHasher(to))).is_none() {
-                    to.stop(How::Panicked);
-                }
-            });
-            to.add(&value);
-        }
+        feed_hash(&|hasher| self.0.hash(hasher), to);
+    }
+}
+
+#[inline(never)]
+fn feed_hash(hash: &dyn Fn(&mut AsHasher), to: &mut Fingerprinter) {
+    if may_run_user_code(to) {
+        to.note(How::Hash);
+        // Apart, because a hand-written `Hash` need not mark where it ends.
+        let value = to.apart(&|to| {
+            if super::guarded(|| hash(&mut AsHasher(to))).is_none() {
+                to.stop(How::Panicked);
+            }
+        });
+        to.add(&value);
     }
 }
 

@@ -69,12 +69,19 @@ pub trait Fingerprint {
     }
 }
 
+#[inline]
 fn fed_digest<T: Fingerprint + ?Sized>(value: &T, fuel: usize) -> Digest {
+    digest_of(&|to| value.fingerprint(to), value.address(), fuel)
+}
+
+/// Not generic, so that it is compiled once and not for every type of every program.
+#[inline(never)]
+fn digest_of(feed: &dyn Fn(&mut Fingerprinter), address: usize, fuel: usize) -> Digest {
     let mut to = Fingerprinter::new(fuel);
-    if guarded(|| value.fingerprint(&mut to)).is_none() {
+    if guarded(|| feed(&mut to)).is_none() {
         to.stop(How::Panicked);
     }
-    to.digest(value.address())
+    to.digest(address)
 }
 
 /// One value's fingerprint.
@@ -145,6 +152,13 @@ impl Fingerprinter {
         }
     }
 
+    /// [`Fingerprinter::add`] for the types of a whole program, where inlining costs minutes to compile.
+    #[doc(hidden)]
+    #[inline(never)]
+    pub fn add_field<T: Fingerprint + ?Sized>(&mut self, part: &T) {
+        self.add(part);
+    }
+
     /// Adds a sequence, in order.
     pub fn sequence<T: Fingerprint>(&mut self, items: impl IntoIterator<Item = T>) {
         let mut count = 0;
@@ -168,7 +182,7 @@ impl Fingerprinter {
             if !self.may_go_on() {
                 return;
             }
-            sum = sum.wrapping_add(self.apart(|to| item.fingerprint(to)));
+            sum = sum.wrapping_add(self.apart(&|to| item.fingerprint(to)));
         }
         self.raw(&sum.to_le_bytes());
     }
@@ -179,7 +193,8 @@ impl Fingerprinter {
     }
 
     /// Fingerprints something on its own, out of the same fuel.
-    fn apart(&mut self, feed: impl FnOnce(&mut Self)) -> u64 {
+    #[inline(never)]
+    fn apart(&mut self, feed: &dyn Fn(&mut Self)) -> u64 {
         let mut inner = self.branch();
         feed(&mut inner);
         self.join(inner)
