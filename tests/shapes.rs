@@ -1,6 +1,7 @@
 //! The attribute leaves a function as it was. Most cases run one source with and without it.
 #![deny(warnings, unfulfilled_lint_expectations)]
 #![forbid(unsafe_code)]
+#![allow(clippy::ptr_arg, clippy::extra_unused_type_parameters, reason = "the shapes are odd on purpose")]
 
 mod support;
 
