@@ -33,7 +33,9 @@ function enlarged(text) {
   page.on("pageerror", (error) => problems.push(error));
   page.on("dialog", () => problems.push("a name ran as script"));
   page.on("request", (request) => /^(file|blob|data):/.test(request.url()) || problems.push(request.url()));
-  const recording = fs.readFileSync(fixture, "utf8").replaceAll('"solve"', JSON.stringify(HOSTILE));
+  // A curve needs two cache sizes, and the fixture has one.
+  const twoSizes = fs.readFileSync(fixture, "utf8").replace('"hits":{"2":[4,80346722]}', '"hits":{"1":[1,20086680],"2":[3,60260042]}');
+  const recording = twoSizes.replaceAll('"solve"', JSON.stringify(HOSTILE));
 
   await page.goto(`file://${make("page.html", recording, "html")}`);
   const titles = await page.locator("h2").allTextContents();

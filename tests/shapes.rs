@@ -87,7 +87,7 @@ same_with_and_without!(
 
 same_with_and_without!(
     borrows_and_coercions,
-    calls = 5,
+    calls = 6,
     {
         fn longest<'a>(words: &'a mut [String], fallback: &'a mut String) -> &'a mut str {
             if words.is_empty() {
@@ -107,6 +107,9 @@ same_with_and_without!(
             }
             Ok(str::trim)
         }
+        fn trimmer() -> impl Fn(&str) -> &str {
+            |text| text.trim()
+        }
         async fn upper() -> impl Fn(String) -> String {
             |text| text.to_uppercase()
         }
@@ -116,7 +119,7 @@ same_with_and_without!(
         boxed("7").ok(),
         boxed("?").is_err(),
         splitter(1).unwrap()(" a "),
-        block_on(upper())("a".into())
+        block_on(upper())(trimmer()(" a ").into())
     )
 );
 

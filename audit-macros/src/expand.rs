@@ -218,9 +218,10 @@ impl Expansion<'_> {
         let (rt, block) = (&self.rt, self.body.block());
         // A closure takes its signature from an `impl Fn`, but not through an `if`.
         if self.returns_closure() {
-            let expect =
-                self.function.sig.asyncness.map_or(hygienic!(#rt::identity), |_| hygienic!(__audited_slot.expect));
-            return hygienic!(#(#bindings)* return #expect('__audited_body: #block););
+            let body = hygienic!('__audited_body: #block);
+            let value =
+                if self.function.sig.asyncness.is_some() { hygienic!(__audited_slot.expect(#body)) } else { body };
+            return hygienic!(#(#bindings)* return #value;);
         }
         hygienic!(#(#bindings)* if true #block else { #rt::never() })
     }

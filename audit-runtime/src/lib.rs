@@ -64,7 +64,6 @@ pub mod expansion {
     pub use crate::thread::is_on;
     pub use std::any::type_name_of_val;
     pub use std::clone::Clone;
-    pub use std::convert::identity;
     pub use std::future::Future;
     pub use std::option::Option::{self, None, Some};
     pub use std::primitive::{f64, str};

@@ -103,7 +103,6 @@ pub(crate) fn alert_threads() {
 }
 
 /// The same from a signal handler, for a process that is about to end.
-#[cfg_attr(not(all(unix, not(audited_portable))), expect(dead_code))]
 pub(crate) fn alert_threads_for_the_last_time() {
     GENERATION.store(u64::MAX, SeqCst);
 }

@@ -99,7 +99,7 @@ function flameGraph(roots) {
     area.style.height = `${greatest(bars.map(([depth]) => depth)) * 24}px`;
     if (takesFocus) bars[chain.length - 1][1].focus();
   }
-  area.onkeydown = (event) => event.key === "Escape" && zoomed.length > 1 && draw(zoomed.slice(0, -1), true);
+  area.addEventListener("keydown", (event) => event.key === "Escape" && zoomed.length > 1 && draw(zoomed.slice(0, -1), true));
   draw(zoomed, false);
   return [area, status];
 }
