@@ -17,7 +17,7 @@ use std::{fmt, io};
 /// The most values that each label has. The rest share the value `(other)`.
 pub const MAX_LABEL_VALUES: usize = 200;
 const BUCKETS: [f64; 17] =
-    [1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, f64::MAX];
+    [1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, f64::INFINITY];
 
 /// The process's audit, as metrics whose names start with `audited_`.
 #[derive(Debug, Default)]
