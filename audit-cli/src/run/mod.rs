@@ -60,9 +60,7 @@ pub fn run(subcommand: &str, words: impl IntoIterator<Item = OsString>) -> Resul
     match job.report(&handover, output) {
         Ok(true) => {}
         Ok(false) if status.success() => host::warn("no instrumented program ran, so there is no report"),
-        Ok(false) => host::warn(
-            "the project does not build or start as it stands; the errors above are the ones that plain cargo gives",
-        ),
+        Ok(false) => host::warn("the project does not build or start; the errors above say why"),
         Err(error) => host::warn(&format!("{error:#}")),
     }
     Ok(child::pass_on(status))
