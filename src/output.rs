@@ -82,8 +82,8 @@ fn save_for(occasion: Occasion) {
 fn stream(function: &Declaration, call: &Call) {
     let mut output = output();
     let line = audit_report::Call::new(function.plain_name(), call);
-    if !output.call_log_failed && serde_json::to_writer(&mut output.unwritten_calls, &line).is_ok() {
-        output.unwritten_calls.push(b'\n');
+    if !output.call_log_failed {
+        output.call_log_failed = store::write_line(&mut output.unwritten_calls, &line).is_err();
     }
     if output.unwritten_calls.len() >= CALL_LOG_BUFFER {
         output.write_calls();

@@ -18,6 +18,11 @@ pub struct Cell(pub core::cell::RefCell<u8>);
 pub fn read(cell: Cell, (add, _): (u8, u8)) -> Option<u8> {
     cell.0.borrow().checked_add(add)?.checked_add(0)
 }
+
+// This compiles only while no crate that is linked adds a `PartialEq` to the numbers.
+pub fn is_empty(numbers: &[u32]) -> bool {
+    numbers == []
+}
 ";
 const ASYNC: &str = "#[audited] pub async fn length<T>(text: &str, _: &T) -> usize { text.len() }";
 const EDITIONS: [&str; 4] = ["2015", "2018", "2021", "2024"];

@@ -35,12 +35,37 @@ pub fn save(path: &Path, value: &impl Serialize) -> io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
     let draft = path.with_extension(format!("{}.tmp", unique_tag()));
     let written = File::create(&draft).and_then(|file| {
-        let mut file = BufWriter::with_capacity(1 << 16, file);
-        serde_json::to_writer(&mut file, value)?;
-        file.into_inner().map_err(io::IntoInnerError::into_error)?;
+        let mut file = Sink(BufWriter::with_capacity(1 << 16, file));
+        file.write_json(value)?;
+        file.0.into_inner().map_err(io::IntoInnerError::into_error)?;
         fs::rename(&draft, path)
     });
     written.inspect_err(|_| _ = fs::remove_file(&draft))
+}
+
+/// Adds a line of JSON Lines.
+pub fn write_line(to: &mut Vec<u8>, value: &impl Serialize) -> io::Result<()> {
+    Sink(&mut *to).write_json(value).inspect(|()| to.push(b'\n'))
+}
+
+struct Sink<W>(W);
+
+impl<W: io::Write> Sink<W> {
+    fn write_json(&mut self, value: &impl Serialize) -> io::Result<()> {
+        ser_write_json::to_writer(self, value).map_err(|error| match error {
+            ser_write_json::ser::Error::Writer(error) => error,
+            error => io::Error::other(error.to_string()),
+        })
+    }
+}
+
+impl<W: io::Write> ser_write_json::SerWrite for Sink<W> {
+    type Error = io::Error;
+
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.0.write_all(bytes)
+    }
 }
 
 /// Tells writers apart. Process ids alone do not, as containers that share a folder reuse them.
