@@ -83,8 +83,8 @@ pub fn fingerprint(mut input: DeriveInput) -> Result<TokenStream> {
                 }
             });
             let by_field = (unmarked && matches!(data.fields, Fields::Named(_))).then(|| {
-                quote!(fn read_as(&self, __argument: &'static #rt::str, __reading: &mut #rt::Reading) {
-                    #(__reading.field(__argument, #names, #values);)*
+                quote!(fn read_as(&self, __reading: &mut #rt::Reading) {
+                    #(__reading.field(#names, #values);)*
                 })
             });
             (quote!(#(__to.#add(&#values);)*), by_field)

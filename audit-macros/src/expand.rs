@@ -4,13 +4,16 @@
 //! fn f(mut a: A, (b, c): B) -> R { body }
 //!
 //! fn f(a: A, argument_1: B) -> R {
-//!     let call = enter(&SITE, |reading| { read a; read argument_1; });
+//!     let call = match recorded(&SITE) {
+//!         Some(site) => enter(site, (Argument(&a), (Argument(&argument_1), ()))),
+//!         None => Call::UNRECORDED,
+//!     };
 //!     let result: R = {                     // in a closure, if the body may return early
 //!         let mut a = a;                    // in order, so that they drop as before
 //!         let argument_1 = argument_1; let (b, c) = argument_1;
 //!         if true { body } else { never() }
 //!     };
-//!     call.exit(&result, |result, exit| read result);
+//!     if let Some(exit) = call.ending() { exit.ok(&result) }
 //!     result
 //! }
 //! ```
@@ -96,8 +99,7 @@ impl Expansion<'_> {
 
     fn async_body(&self) -> TokenStream {
         let (rt, output) = (&self.rt, self.async_output());
-        let (site, read, slot, result) =
-            (self.site(), self.read_arguments(), self.slot(&output), self.read_result(&output));
+        let (site, enter, slot, result) = (self.site(), self.enter(), self.slot(&output), self.read_output(&output));
         let steer = self.returns_closure().then(|| {
             hygienic!(if false {
                 return __audited_slot.conjure_future();
@@ -114,7 +116,7 @@ impl Expansion<'_> {
             #steer
             #rt::audit_async(__audited_slot, async move {
                 #(#captures)*
-                #rt::enter_async(#site, #read);
+                if let #rt::Some(__audited_site) = #rt::awaited(#site) { #enter.hand_to_wrapper() }
                 if false { return __audited_slot.conjure(); }
                 #inner
             }, #result)
@@ -122,11 +124,13 @@ impl Expansion<'_> {
     }
 
     fn plain_body(&self) -> TokenStream {
-        let (rt, site, read) = (&self.rt, self.site(), self.read_arguments());
-        let (enter_for_result, enter) = if self.options.unmarked {
-            (hygienic!(#rt::enter_unmarked(#site, #read)), hygienic!(#rt::enter_unmarked(#site, #read).plain()))
-        } else {
-            (hygienic!(#rt::enter(#site, #read)), hygienic!(#rt::enter(#site, #read)))
+        let (rt, site, enter) = (&self.rt, self.site(), self.enter());
+        let recorded = if self.options.unmarked { quote!(recorded_unmarked) } else { quote!(recorded) };
+        let start = |start: TokenStream, ty: TokenStream| {
+            hygienic!(let __audited_call = match #rt::#recorded(#site) {
+                #rt::Some(__audited_site) => #start,
+                #rt::None => #rt::#ty::UNRECORDED,
+            };)
         };
         let can_see_result = |ty: &Type| !(self.function.tracks_caller() && self.needs_closure(ty));
         let returned: Type = parse_quote!(_);
@@ -134,11 +138,12 @@ impl Expansion<'_> {
             Output::Value(ty)
                 if can_see_result(ty) && !matches!(types::bare(ty), Type::ImplTrait(_) | Type::Macro(_)) =>
             {
-                let (run, result) = (self.run(ty), self.read_result(ty));
+                let (start, run) = (start(enter, quote!(Call)), self.run(ty));
+                let result = self.read_result(ty, hygienic!(&__audited_result));
                 return hygienic! {
-                    let __audited_call = #enter_for_result;
+                    #start
                     #run
-                    __audited_call.exit(&__audited_result, #result);
+                    if let #rt::Some(__audited_exit) = __audited_call.ending() { #result }
                     __audited_result
                 };
             }
@@ -146,15 +151,21 @@ impl Expansion<'_> {
             Output::BoxedFuture { boxed, output } if can_see_result(boxed) => (&**boxed, output, hygienic!(wrap_boxed)),
             output => {
                 let (returns_nothing, inner) = (matches!(output, Output::Nothing), self.inner());
-                return hygienic!(let __audited_guard = #enter.guard::<#returns_nothing>(); #inner);
+                let start = start(hygienic!(#enter.guard::<#returns_nothing>()), quote!(Guard));
+                return hygienic!(#start #inner);
             }
         };
-        let start = if self.body.only_builds_a_future() { hygienic!(#rt::defer(#site, #read)) } else { enter };
+        let start = if self.body.only_builds_a_future() {
+            let arguments = self.arguments();
+            start(hygienic!(#rt::defer(__audited_site, #rt::instance(&|| ()), &mut #arguments)), quote!(Launch))
+        } else {
+            start(enter, quote!(Call))
+        };
         // A box knows its own output, which an alias may have changed from how it reads.
         let slot_type = if matches!(self.output, Output::BoxedFuture { .. }) { &returned } else { output };
-        let (run, slot, result) = (self.run(ty), self.slot(slot_type), self.read_result(output));
+        let (run, slot, result) = (self.run(ty), self.slot(slot_type), self.read_output(output));
         hygienic! {
-            let __audited_call = #start;
+            #start
             #run
             __audited_call.launch().#wrap(#slot, __audited_result, #result)
         }
@@ -258,74 +269,111 @@ impl Expansion<'_> {
             options.unmarked.then(|| quote!(origin: #rt::Origin::Instrumented, aborts: #rt::cfg!(panic = "abort"),)),
             options.uses.as_ref().map(|uses| quote!(uses: #uses,)),
         ];
+        let labels = self.labels();
         hygienic!({
             fn __audited_path() -> &'static #rt::str {
                 #rt::type_name_of_val(&__audited_path)
             }
             static __AUDITED_SITE: #rt::Site = #rt::Site::new(#rt::Source {
-                path: __audited_path, file: #file, line: #line, #(#texts)* #(#others)* ..#rt::Source::PLAIN
+                path: __audited_path, file: #file, line: #line, labels: &[#(#labels),*], #(#texts)* #(#others)* ..#rt::Source::PLAIN
             });
             &__AUDITED_SITE
         })
     }
 
-    fn read_arguments(&self) -> TokenStream {
-        let rt = &self.rt;
-        let (ladder, method) = if self.options.unmarked {
-            (quote!(unmarked), quote!(unmarked_argument))
+    /// Starts a call of `__audited_site`.
+    fn enter(&self) -> TokenStream {
+        let (rt, arguments) = (&self.rt, self.arguments());
+        if self.options.unmarked {
+            hygienic!(#rt::enter_unmarked(__audited_site, #rt::instance(&|| ()), &mut #arguments))
         } else {
-            (quote!(argument), quote!(argument))
-        };
-        let read = |label: &str, value: TokenStream| hygienic!(__audited_reading.#method(#label, #value););
-        let inputs = match &self.options.key {
-            Some(key) => {
-                // Each element is borrowed on its own, so that `(self.id, name)` moves nothing.
-                let elements = if let Expr::Tuple(tuple) = key { tuple.elems.iter().collect() } else { vec![key] };
-                let reads = elements
-                    .into_iter()
-                    .map(|element| read(&label_of(element), hygienic!(#rt::ladder::argument(&(#element)).pick())));
-                let bindings = self.bindings_for(key);
-                hygienic!(__audited_reading.key(|__audited_reading| { #bindings #(#reads)* });)
-            }
-            None => {
-                let reads = self.inputs.iter().filter(|input| input.role != Role::Skipped).map(|input| {
-                    let (variable, cfgs) = (input.lent(), input.cfgs());
-                    let value = match input.role {
-                        Role::Opaque => hygienic!(#rt::ladder::Stub::OPAQUE),
-                        _ if input.ty.as_ref().is_some_and(types::has_dyn) => {
-                            hygienic!(#rt::ladder::by_address(&#variable).pick())
-                        }
-                        _ => hygienic!(#rt::ladder::#ladder(&#variable).pick()),
-                    };
-                    let read = read(&input.label, value);
-                    quote!(#cfgs #read)
-                });
-                reads.collect()
-            }
-        };
-        let details = self.read_details();
-        let details = (!details.is_empty()).then(|| hygienic!(if __audited_reading.wants_details() { #details }));
-        hygienic!(|__audited_reading| { #inputs #details })
+            hygienic!(#rt::enter(__audited_site, #rt::instance(&|| ()), #arguments))
+        }
     }
 
-    fn read_details(&self) -> TokenStream {
+    /// Each element of a `key` is borrowed on its own, so that `(self.id, name)` moves nothing.
+    fn key_elements(&self) -> Option<Vec<&Expr>> {
+        let key = self.options.key.as_ref()?;
+        Some(if let Expr::Tuple(tuple) = key { tuple.elems.iter().collect() } else { vec![key] })
+    }
+
+    fn read_inputs(&self) -> impl Iterator<Item = &Input> {
+        self.inputs.iter().filter(|input| input.role != Role::Skipped)
+    }
+
+    /// The names of what [`Expansion::arguments`] reads.
+    fn labels(&self) -> Vec<TokenStream> {
+        match self.key_elements() {
+            Some(elements) => elements.into_iter().map(|element| label_of(element).into_token_stream()).collect(),
+            None => self
+                .read_inputs()
+                .map(|input| (input.cfgs(), &input.label))
+                .map(|(cfgs, label)| quote!(#cfgs #label))
+                .collect(),
+        }
+    }
+
+    /// The runtime's list of arguments.
+    fn arguments(&self) -> TokenStream {
+        let (rt, options) = (&self.rt, self.options);
+        let under_cfgs = |input: &Input, element: TokenStream| match input.cfgs().into_token_stream() {
+            cfgs if cfgs.is_empty() => element,
+            cfgs => quote!((#cfgs #element,)),
+        };
+        let (ladder, argument) = if options.unmarked {
+            (quote!(unmarked), quote!(UnmarkedArgument))
+        } else {
+            (quote!(argument), quote!(Argument))
+        };
+        let read = |input: &Input| {
+            let variable = input.lent();
+            let value = match input.role {
+                Role::Opaque => hygienic!(#rt::ladder::Stub::OPAQUE),
+                _ if input.ty.as_ref().is_some_and(types::has_dyn) => {
+                    hygienic!(#rt::ladder::by_address(&#variable).pick())
+                }
+                _ => hygienic!(#rt::ladder::#ladder(&#variable).pick()),
+            };
+            under_cfgs(input, hygienic!(#rt::#argument(#value)))
+        };
+        let mut list: Vec<_> = match self.key_elements() {
+            Some(elements) => {
+                let bindings = self.bindings_for(&options.key);
+                vec![hygienic!(#rt::Key(|__audited_reading| {
+                    #bindings
+                    #(__audited_reading.argument(&#rt::ladder::argument(&(#elements)).pick());)*
+                }))]
+            }
+            None => self.read_inputs().map(read).collect(),
+        };
+        let may_have_dims = |input: &&Input| {
+            input.role == Role::Compared
+                && input.pattern.is_some()
+                && input.ty.as_ref().is_some_and(types::may_have_dims)
+        };
+        if options.dims.is_none() && !options.unmarked {
+            list.extend(self.inputs.iter().filter(may_have_dims).map(|input| {
+                let variable = input.lent();
+                under_cfgs(input, hygienic!(#rt::shape::of(&#variable).dims()))
+            }));
+        }
+        list.extend(self.describe());
+        list.into_iter().rfold(quote!(()), |rest, element| quote!((#element, #rest)))
+    }
+
+    /// The element for `dims` and `show`.
+    fn describe(&self) -> Option<TokenStream> {
         let rt = &self.rt;
-        let mut details = TokenStream::new();
-        if let Some((rows, cols)) = &self.options.dims {
+        let dims = self.options.dims.iter().map(|(rows, cols)| {
             let bindings = self.bindings_for(quote!(#rows #cols));
-            details.extend(hygienic!(__audited_reading.given_dims(|| { #bindings #rt::shape::given(#rows, #cols) });));
-        }
-        for input in self.inputs {
+            hygienic!(__audited_details.given_dims(|| { #bindings #rt::shape::given(#rows, #cols) });)
+        });
+        let shown = self.inputs.iter().filter(|input| input.shown).map(|input| {
             let (variable, label, cfgs) = (input.lent(), &input.label, input.cfgs());
-            let may_have_dims = input.pattern.is_some() && input.ty.as_ref().is_some_and(types::may_have_dims);
-            if may_have_dims && input.role == Role::Compared && self.options.dims.is_none() && !self.options.unmarked {
-                details.extend(hygienic!(#cfgs __audited_reading.dims(#rt::shape::of(&#variable).dims());));
-            }
-            if input.shown {
-                details.extend(hygienic!(#cfgs __audited_reading.show().add(#label, |__audited_to| #rt::ladder::shown(&#variable).write(__audited_to));));
-            }
-        }
-        details
+            hygienic!(#cfgs __audited_details.show().add(#label, |__audited_to| #rt::ladder::shown(&#variable).write(__audited_to));)
+        });
+        let details: TokenStream = dims.chain(shown).collect();
+        (!details.is_empty()).then(|| hygienic!(#rt::Describe(|__audited_details| { #details })))
     }
 
     /// Lends an option's expression the names that it uses from parameters that are patterns.
@@ -362,14 +410,20 @@ impl Expansion<'_> {
         lent.collect()
     }
 
-    /// A closure that hands over a result of type `ty`.
-    fn read_result(&self, ty: &Type) -> TokenStream {
+    /// A closure that hands over a future's output of type `ty`.
+    fn read_output(&self, ty: &Type) -> TokenStream {
+        let result = self.read_result(ty, hygienic!(__audited_result));
+        hygienic!(|__audited_result, __audited_exit| #result)
+    }
+
+    /// Hands `result`, a reference to a `ty`, to `__audited_exit`.
+    fn read_result(&self, ty: &Type, result: TokenStream) -> TokenStream {
         let (rt, unmarked) = (&self.rt, self.options.unmarked);
         let (value_ty, error_ty) = types::result_sides(ty).unwrap_or((Some(ty), None));
         let is_split =
             !types::is_inferred(ty) || (types::result_sides(ty).is_some() && !error_ty.is_some_and(types::is_inferred));
         if !is_split || matches!(self.output, Output::Never) {
-            return hygienic!(|_, __audited_exit| __audited_exit.unread());
+            return hygienic!(__audited_exit.unread());
         }
         let is_opaque = self.options.opaque.iter().any(|name| name == "return");
         let value = match value_ty {
@@ -385,9 +439,14 @@ impl Expansion<'_> {
         } else {
             quote!(error)
         };
-        hygienic!(|__audited_result, __audited_exit| match #rt::outcome::returned(__audited_result).split() {
-            #rt::Ok(__audited_value) => __audited_exit.ok(__audited_value, #value),
-            #rt::Err(__audited_error) => __audited_exit.error(#rt::outcome::#error(__audited_error).kind()),
+        let ok = if unmarked { quote!(ok_unmarked) } else { quote!(ok) };
+        // What is written as a future's output may be only a part of it, under an alias.
+        if types::is_never_a_result(ty) && matches!(self.output, Output::Value(_)) {
+            return hygienic!({ let __audited_value = #result; __audited_exit.#ok(__audited_value, #value) });
+        }
+        hygienic!(match #rt::outcome::returned(#result).split() {
+            #rt::Ok(__audited_value) => __audited_exit.#ok(__audited_value, #value),
+            #rt::Err(__audited_error) => __audited_exit.error(&#rt::outcome::#error(__audited_error).kind()),
         })
     }
 }

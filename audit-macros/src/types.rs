@@ -135,12 +135,21 @@ pub fn has_mutable_reference(ty: &Type) -> bool {
 
 /// Rules out the common types that have no size to report, which saves compiling the question.
 pub fn may_have_dims(ty: &Type) -> bool {
+    match bare(ty) {
+        Type::Reference(reference) => may_have_dims(&reference.elem),
+        ty => !is_plain(ty),
+    }
+}
+
+/// The same for the question of whether a value is a `Result`.
+pub fn is_never_a_result(ty: &Type) -> bool {
+    matches!(bare(ty), Type::Reference(_) | Type::Tuple(_) | Type::Array(_)) || is_plain(ty)
+}
+
+fn is_plain(ty: &Type) -> bool {
     const PLAIN: [&str; 20] = [
         "u8", "u16", "u32", "u64", "u128", "usize", "i8", "i16", "i32", "i64", "i128", "isize", "f32", "f64", "bool",
         "char", "str", "String", "Path", "Option",
     ];
-    match bare(ty) {
-        Type::Reference(reference) => may_have_dims(&reference.elem),
-        ty => !last_segment(ty).is_some_and(|segment| PLAIN.iter().any(|name| segment.ident == name)),
-    }
+    last_segment(ty).is_some_and(|segment| PLAIN.iter().any(|name| segment.ident == name))
 }

@@ -1,107 +1,116 @@
 //! The recording path of a function call, as the macro's code takes it.
+//!
+//! A whole program's functions, the *unmarked* ones, take the same path through one copy of the
+//! code for all of them: a few nanoseconds slower, and many times quicker to compile.
 
-use crate::collector::{Ending, Outcome, Reading};
-use crate::fingerprint::Fingerprint;
+use crate::arguments::Arguments;
+use crate::collector::{Outcome, QuickCall, Read, Recorder, Returned};
 use crate::fingerprint::outcome::AnyErrorKind;
-use crate::recording::{Footprint, How};
+use crate::fingerprint::{Fingerprint, word_of};
+use crate::recording::{Footprint, How, Origin};
 use crate::site::Site;
 use crate::switch::any_on;
-use crate::thread::{self, Held};
-use std::hash::{Hash, Hasher};
+use crate::thread::{self, Taken};
+use std::panic::Location;
 
 /// An open call, by its serial; 0 if it is not recorded. Dropping it ends the call with no result.
 pub struct Call(pub(crate) u64);
 
-/// Starts a call. `read` hands over the arguments, and runs only if they are wanted.
-#[inline(always)]
-pub fn enter(site: &'static Site, read: impl FnMut(&mut Reading)) -> Call {
-    Call(if is_recorded(site) { open(site, read) } else { 0 })
+/// The site, if a call of it may be recorded.
+#[inline]
+pub fn recorded(site: &'static Site) -> Option<&'static Site> {
+    if any_on() { Some(site) } else { None }
 }
 
-/// A call of one of a whole program's functions. It takes the same path, through one copy of the
-/// code for all of them: a few nanoseconds slower, and many times quicker to compile.
-pub struct UnmarkedCall(Call);
+/// The same where auditing is as a rule on, and the quickest calls are those that have stepped aside.
+#[inline]
+pub fn recorded_unmarked(site: &'static Site) -> Option<&'static Site> {
+    if site.is_aside() { None } else { Some(site) }
+}
 
-/// [`enter`] for those.
-#[inline(always)]
-pub fn enter_unmarked<F: FnMut(&mut Reading)>(site: &'static Site, mut read: F) -> UnmarkedCall {
+/// Tells a generic function's instances apart: a closure's type differs with every generic
+/// parameter of the function around it.
+#[inline]
+pub fn instance<Closure>(_: &Closure) -> u64 {
+    word_of(&typeid::of::<Closure>())
+}
+
+/// Starts a call. The arguments are read only if they are wanted.
+///
+/// This is compiled for each list of arguments, so it holds only the way of a plain call. All else
+/// is a last call to shared code, which also leaves it no registers to save.
+#[inline(never)]
+pub fn enter(site: &'static Site, instance: u64, mut arguments: impl Arguments) -> Call {
+    #[cold]
     #[inline(never)]
-    fn open(site: &'static Site, instance: fn() -> u64, read: &mut dyn FnMut(&mut Reading)) -> u64 {
-        thread::recorder().map_or(0, |mut held| held.enter(site, instance(), read))
+    fn otherwise(site: &'static Site, instance: u64, mut arguments: impl Arguments) -> Call {
+        enter_any(site, instance, &mut arguments)
     }
-    UnmarkedCall(Call(if is_recorded(site) { open(site, instance::<F>, &mut read) } else { 0 }))
-}
-
-impl UnmarkedCall {
-    /// See [`Call::exit`].
-    #[inline(always)]
-    pub fn exit<R>(self, result: &R, read: impl Fn(&R, &mut Exit)) {
-        #[inline(never)]
-        fn close(serial: u64, read: &dyn Fn(&mut Exit)) {
-            close_inline(serial, read);
+    #[inline(never)]
+    fn not_plain(mut taken: Taken, call: QuickCall, key: u64, changed: u64, work: usize, weak: bool) -> Call {
+        Call(taken.open_other(call, Read { key, changed, work, weak, ..Read::default() }))
+    }
+    if let Some(mut taken) = thread::take()
+        && taken.is_valid()
+        && let Some(call) = taken.plan_plain(site)
+    {
+        let read = call.read(instance, &mut arguments);
+        if let Some(serial) = taken.open_plain(call, read) {
+            return Call(serial);
         }
-        let serial = self.0.into_serial();
-        if serial != 0 {
-            close(serial, &|exit| read(result, exit));
-        }
+        std::hint::cold_path();
+        return not_plain(taken, call, read.key, read.changed, read.work, read.weak);
     }
-
-    /// For the endings that are one copy of the code anyway.
-    #[inline(always)]
-    pub fn plain(self) -> Call {
-        self.0
-    }
-}
-
-#[inline(always)]
-pub(crate) fn is_recorded(site: &'static Site) -> bool {
-    any_on() && !site.is_aside()
+    otherwise(site, instance, arguments)
 }
 
 #[inline(never)]
-pub(crate) fn open<F: FnMut(&mut Reading)>(site: &'static Site, read: F) -> u64 {
-    thread::recorder().map_or(0, |mut held| held.enter(site, instance::<F>(), read))
+fn enter_any(site: &'static Site, instance: u64, arguments: &mut dyn Arguments) -> Call {
+    let quick =
+        thread::take().filter(Taken::is_valid).and_then(|mut taken| taken.enter_quickly(site, instance, arguments));
+    quick.map_or_else(|| enter_with_frame(site, instance, arguments), Call)
 }
 
-/// A closure's type differs with every generic parameter of the function around it.
+#[inline(never)]
+fn enter_with_frame(site: &'static Site, instance: u64, arguments: &mut dyn Arguments) -> Call {
+    Call(thread::recorder().map_or(0, |mut held| held.enter(site, instance, arguments)))
+}
+
+/// [`enter`] for a block with a run-time name, once [`thread::is_on`] has said yes.
 #[inline(always)]
-pub(crate) fn instance<Closure>() -> u64 {
-    struct Fold(u64);
-    impl Hasher for Fold {
-        #[inline(always)]
-        fn write(&mut self, bytes: &[u8]) {
-            bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
-        }
+pub(crate) fn enter_named(
+    origin: Origin,
+    name: &str,
+    stage: Option<&str>,
+    at: &'static Location,
+    mut details: impl Arguments,
+) -> Call {
+    let site = thread::take().map(|mut taken| taken.site_named(origin, name, stage, at));
+    site.map_or(Call::UNRECORDED, |site| enter_any(site, 0, &mut details))
+}
 
-        #[inline(always)]
-        fn write_u64(&mut self, word: u64) {
-            self.0 = self.0.rotate_left(8) ^ word;
-        }
-
-        fn finish(&self) -> u64 {
-            self.0
-        }
-    }
-    let mut fold = Fold(0);
-    typeid::of::<Closure>().hash(&mut fold);
-    fold.0
+/// See [`enter`].
+#[cold]
+#[inline(never)]
+pub fn enter_unmarked(site: &'static Site, instance: u64, arguments: &mut dyn Arguments) -> Call {
+    if any_on() { enter_any(site, instance, arguments) } else { Call::UNRECORDED }
 }
 
 impl Call {
-    /// Ends the call. `read` hands over the result.
-    #[inline(always)]
-    pub fn exit<R>(self, result: &R, read: impl FnOnce(&R, &mut Exit)) {
+    /// A call that nobody looks at.
+    pub const UNRECORDED: Self = Self(0);
+
+    /// The call, if its result is to be handed over.
+    #[inline]
+    pub fn ending(self) -> Option<Exit> {
         let serial = self.into_serial();
-        if serial != 0 {
-            close(serial, |exit| read(result, exit));
-        }
+        if serial == 0 { None } else { Some(Exit(serial)) }
     }
 
     /// For a function whose result is not looked at: the call ends when the guard is dropped.
-    #[inline(always)]
+    #[inline(never)]
     pub fn guard<const RETURNS_NOTHING: bool>(self) -> Guard<RETURNS_NOTHING> {
-        let serial = self.into_serial();
-        Guard { serial, was_panicking: serial != 0 && std::thread::panicking() }
+        Guard { serial: self.into_serial(), was_panicking: std::thread::panicking() }
     }
 
     #[inline(always)]
@@ -111,17 +120,12 @@ impl Call {
 }
 
 impl Drop for Call {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         if self.0 != 0 {
-            break_off(self.0);
+            close_unread(self.0, false, false);
         }
     }
-}
-
-#[cold]
-fn break_off(serial: u64) {
-    close_unread(serial, false, false);
 }
 
 /// Ends a call when it is dropped.
@@ -130,8 +134,13 @@ pub struct Guard<const RETURNS_NOTHING: bool> {
     was_panicking: bool,
 }
 
+impl<const RETURNS_NOTHING: bool> Guard<RETURNS_NOTHING> {
+    /// See [`Call::UNRECORDED`].
+    pub const UNRECORDED: Self = Self { serial: 0, was_panicking: false };
+}
+
 impl<const RETURNS_NOTHING: bool> Drop for Guard<RETURNS_NOTHING> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         if self.serial != 0 {
             close_unread(self.serial, self.was_panicking, RETURNS_NOTHING);
@@ -142,71 +151,93 @@ impl<const RETURNS_NOTHING: bool> Drop for Guard<RETURNS_NOTHING> {
 /// Ends a call without its result, and says whether it was open on this thread.
 #[inline(never)]
 pub(crate) fn close_unread(serial: u64, was_panicking: bool, returns_nothing: bool) -> bool {
-    close_inline(serial, |exit| {
-        if std::thread::panicking() && !was_panicking {
-            exit.ending.outcome = Outcome::BROKEN;
-        } else if !returns_nothing {
-            exit.unread();
-        }
-    })
+    let returned = match std::thread::panicking() && !was_panicking {
+        true => Returned { outcome: Outcome::BROKEN, ..Returned::NOTHING },
+        false if returns_nothing => Returned::NOTHING,
+        false => Returned::UNREAD,
+    };
+    close(serial, move |_| returned)
+}
+
+/// `read` is given the most work that the result may take, if the result is wanted.
+#[inline(always)]
+fn close(serial: u64, read: impl Fn(Option<usize>) -> Returned) -> bool {
+    thread::take().is_some_and(|mut taken| taken.exit_quickly(serial, &read)) || close_frame(serial, &{ read })
 }
 
 #[inline(never)]
-pub(crate) fn close(serial: u64, read: impl FnOnce(&mut Exit)) {
-    close_inline(serial, read);
+fn close_frame(serial: u64, read: &dyn Fn(Option<usize>) -> Returned) -> bool {
+    with_holder(|recorder| recorder.exit(serial, read))
 }
 
 #[inline(always)]
-fn close_inline(serial: u64, read: impl FnOnce(&mut Exit)) -> bool {
-    let Some(held) = thread::holder() else { return false };
-    let Some(ending) = held.stop(serial) else { return false };
-    let mut exit = Exit { held, ending };
-    read(&mut exit);
-    exit.finish();
-    true
+fn with_holder(end: impl FnOnce(&mut Recorder) -> bool) -> bool {
+    let Some(mut held) = thread::holder() else { return false };
+    let was_open = end(&mut held);
+    held.release();
+    was_open
 }
 
-/// A call that is ending.
-pub struct Exit {
-    held: Held,
-    pub(crate) ending: Ending,
-}
+/// A call that has its result, by its serial.
+pub struct Exit(pub(crate) u64);
 
 impl Exit {
     /// The call succeeded with `value`, which `compared` stands for.
-    #[inline(always)]
-    pub fn ok<T: ?Sized>(&mut self, value: &T, compared: impl Fingerprint) {
-        if size_of_val(value) == 0 && size_of::<&T>() == size_of::<&()>() {
-            return;
+    #[inline(never)]
+    pub fn ok<T: ?Sized>(self, value: &T, compared: impl Fingerprint) {
+        #[cold]
+        #[inline(never)]
+        fn surprised(mut taken: Taken, outcome: Outcome, how: Option<How>, work: usize) {
+            taken.close_with_frame(0, outcome, how, work);
         }
-        self.unread();
-        if let Some(fuel) = self.ending.fuel {
-            let digest = compared.digest(fuel);
-            (self.ending.how, self.ending.work) = (Some(digest.how), digest.work);
-            self.ending.size = Footprint { bytes: digest.size.bytes.max(size_of_val(value) as u64), ..digest.size };
-            self.ending.type_name = std::any::type_name::<T>();
-            if digest.how.is_proof() {
-                self.ending.outcome = Outcome::of(digest.value);
+        let Some(mut taken) = thread::take() else { return };
+        if let Some(call) = taken.plain_call(self.0) {
+            let returned = success(value, &compared, Some(call.fuel()));
+            if !taken.close_plain(call, &returned) {
+                surprised(taken, returned.outcome, returned.how, returned.work);
             }
+        } else if !taken.close_unseen(self.0) {
+            drop(taken);
+            self.ok_unmarked(value, compared);
         }
     }
 
+    /// [`Exit::ok`] for any call.
+    #[cold]
+    #[inline(never)]
+    pub fn ok_unmarked<T: ?Sized>(self, value: &T, compared: impl Fingerprint) {
+        #[inline(never)]
+        fn close_any(serial: u64, read: &dyn Fn(Option<usize>) -> Returned) {
+            close(serial, read);
+        }
+        close_any(self.0, &|fuel| success(value, &compared, fuel));
+    }
+
     /// The call succeeded with a value that cannot be looked at.
-    #[inline(always)]
-    pub fn unread(&mut self) {
-        self.ending.how = Some(How::Unread);
+    #[inline]
+    pub fn unread(self) {
+        close_unread(self.0, true, false);
     }
 
     /// The call returned an error.
     #[inline(never)]
-    pub fn error(&mut self, kind: impl AnyErrorKind) {
-        self.ending.outcome = Outcome::ERROR;
-        self.held.count_error(&self.ending, &kind);
+    pub fn error(self, kind: &dyn AnyErrorKind) {
+        with_holder(|recorder| recorder.exit_with_error(self.0, kind));
     }
+}
 
-    #[inline(always)]
-    fn finish(mut self) {
-        self.held.finish(self.ending);
-        self.held.release();
+#[inline(always)]
+fn success<T: ?Sized>(value: &T, compared: &impl Fingerprint, fuel: Option<usize>) -> Returned {
+    if size_of_val(value) == 0 && size_of::<&T>() == size_of::<&()>() {
+        return Returned::NOTHING;
+    }
+    let Some(fuel) = fuel else { return Returned::UNREAD };
+    let digest = compared.digest(fuel);
+    Returned {
+        outcome: if digest.how.is_proof() { Outcome::of(digest.value) } else { Outcome::UNCOMPARED },
+        how: Some(digest.how),
+        work: digest.work,
+        size: Footprint { bytes: digest.size.bytes.max(size_of_val(value) as u64), ..digest.size },
+        type_name: std::any::type_name::<T>(),
     }
 }

@@ -17,11 +17,15 @@ const BEAT: Duration = Duration::from_millis(4);
 /// An untimed call that sees the coarse clock move this far was slow, and not merely unlucky.
 pub(crate) const SLOW: Nanos = 6 * MILLISECOND;
 
+/// A millisecond at most.
+const BRIEF: Ticks = 1 << 19;
+
 static USES_COUNTER: AtomicBool = AtomicBool::new(false);
 /// Nanoseconds per tick, times 2^32.
 static RATE: AtomicU64 = AtomicU64::new(1 << 32);
 static CALIBRATED_OVER: AtomicU64 = AtomicU64::new(i64::MAX as u64);
-static COARSE: AtomicU64 = AtomicU64::new(0);
+/// It starts late enough for 0 never to be recent.
+static COARSE: AtomicU64 = AtomicU64::new(SLOW);
 static READ_COST: AtomicU64 = AtomicU64::new(0);
 static ORIGIN: OnceLock<(Instant, Ticks)> = OnceLock::new();
 
@@ -98,6 +102,13 @@ pub(crate) fn between(start: Ticks, end: Ticks) -> Nanos {
     span(start, end, RATE.load(Relaxed), elapsed)
 }
 
+/// [`between`] for the spans that need none of its care; `None` for any other.
+#[inline(always)]
+pub(crate) fn briefly_between(start: Ticks, end: Ticks) -> Option<Nanos> {
+    let ticks = (end.wrapping_sub(start) as i64).max(0) as Ticks;
+    (ticks < BRIEF).then(|| ticks.wrapping_mul(RATE.load(Relaxed)) >> 32)
+}
+
 #[inline]
 fn span(start: Ticks, end: Ticks, rate: u64, limit: impl FnOnce() -> Nanos) -> Nanos {
     let ticks = (end.wrapping_sub(start) as i64).max(0) as u128;
@@ -123,6 +134,12 @@ pub(crate) fn ticks_in(time: Nanos) -> Ticks {
 #[inline]
 pub(crate) fn coarse() -> Nanos {
     COARSE.load(Relaxed)
+}
+
+/// Whether a call that began at this reading of [`coarse`] has not been slow so far.
+#[inline(always)]
+pub(crate) fn is_recent(start: Nanos) -> bool {
+    coarse().wrapping_sub(start) < SLOW
 }
 
 /// Starts the thread behind [`coarse`], and says whether it runs.

@@ -1,7 +1,8 @@
 //! Async calls. Between polls, a call is parked in its future.
 
-use crate::call::{self, Call, Exit};
-use crate::collector::{Outcome, Parked, Reading};
+use crate::arguments::Arguments;
+use crate::call::{Call, Exit};
+use crate::collector::{Outcome, Parked, ReadAhead};
 use crate::site::Site;
 use crate::steer::Slot;
 use crate::switch::any_on;
@@ -17,7 +18,7 @@ thread_local! {
 const AWAITED: u64 = u64::MAX;
 
 /// Hands over a future's output.
-type ReadOutput<O> = fn(&O, &mut Exit);
+type ReadOutput<O> = fn(&O, Exit);
 
 /// A future that is a call. It has no destructor of its own, and `inner` is dropped first, so what
 /// the program can see of dropping is as it was.
@@ -41,8 +42,7 @@ enum Flight {
 
 struct Deferred {
     site: &'static Site,
-    instance: u64,
-    reading: Option<Reading>,
+    arguments: Option<ReadAhead>,
 }
 
 /// Open calls that no thread has. Dropping them cancels them.
@@ -76,45 +76,48 @@ impl Drop for Suspended {
         // The guards of its sections were dropped first, while no thread had them.
         thread::close_strays(&mut held);
         while held.depth() > depth {
-            let Some(mut ending) = held.stop(held.innermost()) else { break };
-            (ending.outcome, ending.cancelled) = (Outcome::BROKEN, true);
+            let Some(mut ending) = held.stop(held.innermost_serial()) else { break };
+            (ending.returned.outcome, ending.cancelled) = (Outcome::BROKEN, true);
             held.finish(ending);
         }
         held.release();
     }
 }
 
-/// Wraps the body of an `async fn`, whose first statement is [`enter_async`].
+/// Wraps the body of an `async fn`, whose first statement asks [`awaited`].
 #[inline(always)]
 pub fn audit_async<F: Future<Output = O>, O>(slot: Slot<O>, inner: F, read: ReadOutput<O>) -> Audited<F, O> {
     Audited { inner, flight: Flight::StartsInside, read, slot }
 }
 
-/// Starts the call of the wrapper that is being polled.
-#[inline(always)]
-pub fn enter_async(site: &'static Site, read: impl FnMut(&mut Reading)) {
-    if any_on() && STARTED.get() == AWAITED {
-        STARTED.set(call::enter(site, read).into_serial());
-    }
+/// The site, if the wrapper that is being polled waits for a call of it to start.
+#[inline]
+pub fn awaited(site: &'static Site) -> Option<&'static Site> {
+    (any_on() && STARTED.get() == AWAITED && !site.is_aside()).then_some(site)
 }
 
 /// The call of a plain function that returns a future.
 pub struct Launch(Flight);
 
 /// For a function that only builds its future: the call starts at the first poll.
-#[inline(always)]
-pub fn defer<F: FnOnce(&mut Reading)>(site: &'static Site, read: F) -> Launch {
-    let Some(mut held) = call::is_recorded(site).then(thread::recorder).flatten() else {
-        return Launch(Flight::Unrecorded);
-    };
-    if site.id() == 0 && site.is_left_out() {
-        return Launch(Flight::Unrecorded);
+#[inline(never)]
+pub fn defer(site: &'static Site, instance: u64, arguments: &mut dyn Arguments) -> Launch {
+    match any_on().then(thread::recorder).flatten().filter(|_| site.id() != 0 || !site.is_left_out()) {
+        Some(mut held) => {
+            let arguments = held.read_ahead(site, instance, arguments);
+            Launch(Flight::Deferred(Box::new(Deferred { site, arguments })))
+        }
+        None => Launch::UNRECORDED,
     }
-    let reading = held.read_ahead(site, read);
-    Launch(Flight::Deferred(Box::new(Deferred { site, instance: call::instance::<F>(), reading })))
 }
 
 impl Call {
+    /// Gives the call to the wrapper that awaits it.
+    #[inline]
+    pub fn hand_to_wrapper(self) {
+        STARTED.set(self.into_serial());
+    }
+
     /// For a function that did work of its own first: the call goes on in its future.
     #[inline(always)]
     pub fn launch(self) -> Launch {
@@ -130,17 +133,22 @@ impl Call {
 }
 
 impl Launch {
+    /// See [`Call::UNRECORDED`].
+    pub const UNRECORDED: Self = Self(Flight::Unrecorded);
+
     /// A deferred call is launched already.
     #[inline(always)]
     pub fn launch(self) -> Self {
         self
     }
 
+    /// Makes the future that the function returns go on with the call.
     #[inline(always)]
     pub fn wrap<F: Future<Output = O>, O>(self, slot: Slot<O>, inner: F, read: ReadOutput<O>) -> Audited<F, O> {
         Audited { inner, flight: self.0, read, slot }
     }
 
+    /// The same for a boxed one, which keeps its type.
     #[inline(always)]
     pub fn wrap_boxed<B: Boxed<Output = O>, O>(self, slot: Slot<O>, inner: B, read: ReadOutput<O>) -> B {
         if matches!(self.0, Flight::Unrecorded) {
@@ -186,7 +194,7 @@ impl<F: Future<Output = O>, O> Future for Audited<F, O> {
         let serial = polling.end();
         match &poll {
             _ if serial == 0 => {}
-            Poll::Ready(output) => Call(serial).exit(output, read),
+            Poll::Ready(output) => read(output, Exit(serial)),
             Poll::Pending => *flight = Call(serial).launch().0,
         }
         poll
@@ -237,8 +245,6 @@ impl Drop for Polling {
 
 impl Deferred {
     fn start(self) -> u64 {
-        thread::recorder()
-            .and_then(|mut held| held.open_read_ahead(self.site, self.instance, self.reading))
-            .unwrap_or(0)
+        thread::recorder().and_then(|mut held| held.open_read_ahead(self.site, self.arguments)).unwrap_or(0)
     }
 }

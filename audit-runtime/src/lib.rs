@@ -2,6 +2,7 @@
 //!
 //! It takes calls and hands out a [`recording::Recording`]. It knows no finding and no format.
 
+mod arguments;
 mod background;
 mod call;
 mod capture;
@@ -52,10 +53,11 @@ pub mod host {
 /// What the macros' code refers to.
 #[doc(hidden)]
 pub mod expansion {
-    pub use crate::call::{Exit, enter, enter_unmarked};
+    pub use crate::arguments::{Argument, Describe, Key, UnmarkedArgument};
+    pub use crate::call::{Call, Guard, enter, enter_unmarked, instance, recorded, recorded_unmarked};
     pub use crate::collector::Reading;
     pub use crate::fingerprint::{Fingerprint, Fingerprinter, ladder, outcome, shape};
-    pub use crate::future::{audit_async, defer, enter_async};
+    pub use crate::future::{Launch, audit_async, awaited, defer};
     pub use crate::marks::{checkpoint, text};
     pub use crate::metrics::{count, observe};
     pub use crate::recording::{Mutates, Origin};

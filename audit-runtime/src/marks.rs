@@ -1,7 +1,8 @@
 //! What a program can say by hand: sections, checkpoints, cache marks and calls timed elsewhere.
 
+use crate::arguments::Describe;
 use crate::call;
-use crate::collector::Flags;
+use crate::collector::{Flags, Returned};
 use crate::fingerprint::shape::{self, Dims};
 use crate::fingerprint::{Digest, FULL_FUEL, Fingerprint, guarded, mix};
 use crate::log::Pairs;
@@ -35,10 +36,9 @@ impl Section {
     #[track_caller]
     #[inline]
     pub fn open(name: &str, stage: Option<&str>, mut describe: impl FnMut(&mut Pairs)) -> Self {
-        let Some(mut recorder) = thread::recorder() else { return Self::OFF };
-        let site = recorder.site_named(Origin::Section, name, stage, Location::caller());
-        let serial = recorder.enter_block(site, |reading| _ = guarded(|| describe(&mut reading.shown)));
-        Self { serial, was_panicking: std::thread::panicking() }
+        let describe = Describe(|details| _ = details.are_logged.then(|| guarded(|| describe(details.show()))));
+        let call = call::enter_named(Origin::Section, name, stage, Location::caller(), describe);
+        Self { serial: call.into_serial(), was_panicking: std::thread::panicking() }
     }
 }
 
@@ -161,18 +161,15 @@ impl<'a> TrackedCall<'a> {
     fn try_record(&self) -> Option<()> {
         let mut recorder = thread::recorder()?;
         let site = recorder.site_named(Origin::Tracked, &self.name, self.stage.as_deref(), self.at);
-        let plan = recorder.begin(site)?;
-        recorder.reading.dims(self.dims);
-        match self.input {
-            Some((value, how)) => recorder.reading.digest("input", None, Digest::free(value, how)),
-            None => recorder.reading.blank = true,
-        }
-        let serial = recorder.open(plan, 0);
+        let serial = match self.input {
+            Some((value, how)) => recorder.enter(site, 0, &mut (Digest::free(value, how), self.dims)),
+            None => recorder.enter_blank(site, &mut { self.dims }),
+        };
+        let mut ending = (serial != 0).then(|| recorder.stop(serial))??;
         if let Some(hit) = self.cache_hit {
             recorder.mark(if hit { Flags::CACHE_HIT } else { Flags::CACHE_MISS });
         }
-        let mut ending = recorder.stop(serial)?;
-        (ending.how, ending.took) = (Some(How::Unread), Some(crate::clock::nanos_in(self.duration)));
+        (ending.returned, ending.took) = (Returned::UNREAD, Some(crate::clock::nanos_in(self.duration)));
         recorder.finish(ending);
         recorder.release();
         Some(())

@@ -22,6 +22,8 @@ pub struct Source {
     pub name: Option<&'static str>,
     pub file: &'static str,
     pub line: u32,
+    /// The names of the arguments that are read.
+    pub labels: &'static [&'static str],
     pub origin: Origin,
     pub stage: Option<&'static str>,
     pub accept: Option<&'static str>,
@@ -43,6 +45,7 @@ impl Source {
         name: None,
         file: "",
         line: 0,
+        labels: &["input"],
         origin: Origin::Attribute,
         stage: None,
         accept: None,

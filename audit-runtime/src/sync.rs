@@ -5,6 +5,7 @@ pub(crate) use loom::sync::{Mutex, MutexGuard, atomic::AtomicU64};
 #[cfg(not(loom))]
 pub(crate) use std::sync::{Mutex, MutexGuard, atomic::AtomicU64};
 
+use std::cell::Cell;
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -49,6 +50,11 @@ impl Word {
     }
 
     #[inline(always)]
+    pub fn include(&self, bits: u64) {
+        self.set(self.get() | bits);
+    }
+
+    #[inline(always)]
     pub fn raise_to(&self, value: u64) {
         if value > self.get() {
             self.set(value);
@@ -62,5 +68,26 @@ impl Word {
 
     pub fn follow(&self) -> u64 {
         self.0.load(Acquire)
+    }
+}
+
+/// A number in shared data that no thread but the recorder's holder ever looks at. Unlike a
+/// [`Word`]'s, its loads can be dropped or fused by the compiler.
+#[derive(Default)]
+pub(crate) struct Private(Cell<u64>);
+
+// SAFETY: by the collector's protocol only one thread at a time uses it, and a recorder passes from
+// one thread to the next through a lock.
+unsafe impl Sync for Private {}
+
+impl Private {
+    #[inline(always)]
+    pub fn get(&self) -> u64 {
+        self.0.get()
+    }
+
+    #[inline(always)]
+    pub fn set(&self, value: u64) {
+        self.0.set(value);
     }
 }

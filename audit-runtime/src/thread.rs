@@ -10,6 +10,7 @@ use crate::sync::lock;
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
+use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use std::sync::{Arc, Mutex};
 
@@ -29,16 +30,27 @@ thread_local! {
 static STRAYS: Mutex<VecDeque<(u64, Ticks)>> = Mutex::new(VecDeque::new());
 const MAX_STRAYS: usize = 4096;
 
-/// The thread's recorder, out of its slot until this is dropped.
-pub(crate) struct Held(ManuallyDrop<Option<Box<Recorder>>>);
+/// The thread's recorder, out of its slot until this is dropped. Its quick calls have no frames.
+pub(crate) struct Taken(ManuallyDrop<Option<Box<Recorder>>>);
 
-impl Held {
+/// The same, with a frame for each open call.
+pub(crate) struct Held(Taken);
+
+impl Taken {
     #[inline(always)]
     fn new(recorder: Box<Recorder>) -> Self {
         compiler_fence(SeqCst);
         Self(ManuallyDrop::new(Some(recorder)))
     }
 
+    /// Whether it may start calls, without another look at the switches.
+    #[inline(always)]
+    pub fn is_valid(&self) -> bool {
+        self.valid_for == switch::generation()
+    }
+}
+
+impl Held {
     /// Lets go after the end of a call.
     #[inline(always)]
     pub fn release(self) {
@@ -49,7 +61,7 @@ impl Held {
     }
 }
 
-impl std::ops::Deref for Held {
+impl Deref for Taken {
     type Target = Recorder;
 
     #[inline(always)]
@@ -58,14 +70,14 @@ impl std::ops::Deref for Held {
     }
 }
 
-impl std::ops::DerefMut for Held {
+impl DerefMut for Taken {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Recorder {
         self.0.as_deref_mut().expect("it is only taken on drop")
     }
 }
 
-impl Drop for Held {
+impl Drop for Taken {
     #[inline(always)]
     fn drop(&mut self) {
         compiler_fence(SeqCst);
@@ -74,17 +86,47 @@ impl Drop for Held {
     }
 }
 
+impl Deref for Held {
+    type Target = Taken;
+
+    #[inline(always)]
+    fn deref(&self) -> &Taken {
+        &self.0
+    }
+}
+
+impl DerefMut for Held {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Taken {
+        &mut self.0
+    }
+}
+
+impl Drop for Held {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.rebase();
+    }
+}
+
+#[inline(always)]
+pub(crate) fn take() -> Option<Taken> {
+    SLOT.with(|slot| slot.recorder.take()).map(Taken::new)
+}
+
 /// The recorder as it is, for ending a call.
 #[inline(always)]
 pub(crate) fn holder() -> Option<Held> {
-    SLOT.with(|slot| slot.recorder.take()).map(Held::new)
+    let mut taken = take()?;
+    taken.catch_up();
+    Some(Held(taken))
 }
 
 /// The recorder, if a new call is to be recorded.
 #[inline(always)]
 pub(crate) fn recorder() -> Option<Held> {
     match holder() {
-        Some(held) if held.valid_for == switch::generation() => Some(held),
+        Some(held) if held.is_valid() => Some(held),
         stale => {
             drop(stale);
             refresh().then(holder)?
@@ -101,10 +143,19 @@ pub(crate) fn with_recorder<T>(act: impl FnOnce(&mut Held) -> T) -> Option<T> {
     Some(result)
 }
 
+/// The same for what does not look at the open calls, and so need not give them frames.
+#[inline(always)]
+pub(crate) fn with_recorder_as_it_is(act: impl FnOnce(&mut Recorder)) {
+    match take().filter(|taken| taken.is_valid() && !taken.transient) {
+        Some(mut taken) => act(&mut taken),
+        None => _ = with_recorder(|held| act(held)),
+    }
+}
+
 /// Whether a call that starts now is recorded.
 #[inline(always)]
 pub fn is_on() -> bool {
-    switch::any_on() && recorder().is_some()
+    switch::any_on() && (take().is_some_and(|taken| taken.is_valid()) || refresh())
 }
 
 /// The recorder, even if no new calls are being recorded.
@@ -184,7 +235,7 @@ pub(crate) fn close_strays(recorder: &mut Recorder) {
 
 /// Whether the toolkit is running on this thread.
 pub(crate) fn is_busy() -> bool {
-    holder().is_none() && SLOT.with(|slot| slot.taken.get())
+    take().is_none() && SLOT.with(|slot| slot.taken.get())
 }
 
 /// The slot's content, set aside until this is dropped. Meanwhile the thread records nothing.
@@ -196,16 +247,19 @@ struct Away {
 impl Away {
     fn begin() -> Self {
         let was_busy = is_busy();
-        SLOT.with(|slot| {
+        let mut recorder = SLOT.with(|slot| {
             slot.taken.set(true);
-            Self { recorder: slot.recorder.take(), was_busy }
-        })
+            slot.recorder.take()
+        });
+        recorder.iter_mut().for_each(|recorder| recorder.catch_up());
+        Self { recorder, was_busy }
     }
 }
 
 impl Drop for Away {
     fn drop(&mut self) {
         if !switch::is_forked_child() {
+            self.recorder.iter_mut().for_each(|recorder| recorder.rebase());
             SLOT.with(|slot| {
                 let taken = self.was_busy || self.recorder.is_some();
                 slot.recorder.set(self.recorder.take());
@@ -231,7 +285,7 @@ pub(crate) fn mute_for_good() {
 
 /// The collector of the `capture` that this thread is in.
 pub(crate) fn capture() -> Option<Arc<Collector>> {
-    holder().filter(|held| held.collector.purpose() == Purpose::Capture).map(|held| held.collector.successor())
+    take().filter(|taken| taken.collector.purpose() == Purpose::Capture).map(|taken| taken.collector.successor())
 }
 
 /// A stay of this thread in a `capture`, with its own recorder set aside.
@@ -240,7 +294,7 @@ pub(crate) struct Visit(#[expect(dead_code, reason = "held for its destructor")]
 impl Visit {
     pub fn begin(collector: &Arc<Collector>) -> Option<Self> {
         let away = Some(Away::begin()).filter(|away| !away.was_busy)?;
-        drop(Held::new(collector.successor().lend()));
+        drop(Taken::new(collector.successor().lend()));
         Some(Self(away))
     }
 }

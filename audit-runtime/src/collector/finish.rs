@@ -1,9 +1,10 @@
-//! The end of a call: [`Recorder::stop`], then the result is read, then [`Recorder::finish`].
+//! The end of a call: its clock stops, its result is read, and it is counted.
 
-use super::enter::NOTABLE_WORK;
 use super::frame::{Extra, Flags, Frame};
 use super::inputs::Outcome;
+use super::lane::TallyRef;
 use super::places::places;
+use super::reading::NOTABLE_WORK;
 use super::recorder::Recorder;
 use crate::clock::{self, MILLISECOND, Nanos, Ticks};
 use crate::fingerprint::outcome::AnyErrorKind;
@@ -12,51 +13,100 @@ use crate::recording::{Call, Class, Footprint, How};
 /// The live log shows a call this slow even when its path is folded.
 const SLOW_TO_LOG: Nanos = 100 * MILLISECOND;
 
+/// What a call gave back.
+#[derive(Clone, Copy)]
+pub(crate) struct Returned {
+    pub outcome: Outcome,
+    /// `None` for a call that returns nothing.
+    pub how: Option<How>,
+    pub work: usize,
+    pub size: Footprint,
+    pub type_name: &'static str,
+}
+
+impl Returned {
+    pub const NOTHING: Self = Self {
+        outcome: Outcome::UNCOMPARED,
+        how: None,
+        work: 0,
+        size: Footprint { bytes: 0, blocks: 0 },
+        type_name: "",
+    };
+    pub const UNREAD: Self = Self { how: Some(How::Unread), ..Self::NOTHING };
+}
+
 /// A call whose clock has stopped, and what is known of its end.
-pub struct Ending {
+pub(crate) struct Ending {
     index: usize,
     end: Ticks,
-    /// The most work that the result may take, if it is wanted.
-    pub(crate) fuel: Option<usize>,
-    pub(crate) outcome: Outcome,
-    /// `None` for a call that returns nothing.
-    pub(crate) how: Option<How>,
-    pub(crate) work: usize,
-    pub(crate) size: Footprint,
-    /// The name of the result's type.
-    pub(crate) type_name: &'static str,
-    pub(crate) cancelled: bool,
+    pub returned: Returned,
+    pub cancelled: bool,
     timed_out_silently: bool,
     /// For a call that was timed elsewhere.
-    pub(crate) took: Option<Nanos>,
+    pub took: Option<Nanos>,
+}
+
+impl Ending {
+    fn new(index: usize, end: Ticks, returned: Returned) -> Self {
+        Self { index, end, returned, cancelled: false, timed_out_silently: false, took: None }
+    }
+}
+
+impl Frame {
+    #[inline(always)]
+    fn stop_clock(&self) -> Ticks {
+        if self.flags.any(Flags::TIMED) { clock::now() } else { 0 }
+    }
+
+    /// The most work that its result may take, if that is wanted.
+    #[inline(always)]
+    fn fuel(&self) -> Option<usize> {
+        self.flags.any(Flags::COMPARED).then(|| self.tally.fuel.get() as usize)
+    }
 }
 
 impl Recorder {
-    /// Stops the clock of an open call, if it is this thread's. It need not be the innermost, as
-    /// a section's guard can be dropped in any order.
-    #[inline(always)]
-    pub fn stop(&self, serial: u64) -> Option<Ending> {
-        let (index, frame) = if self.top().serial == serial {
-            (self.depth(), self.top())
+    /// Ends a call that has a frame, and says whether it was open on this thread. `read` is given the
+    /// most work that the result may take, if the result is wanted.
+    pub fn exit(&mut self, serial: u64, read: &dyn Fn(Option<usize>) -> Returned) -> bool {
+        let Some(mut ending) = self.stop(serial) else { return false };
+        let frame = self.frames[ending.index];
+        ending.returned = read(frame.fuel());
+        let is_timed = frame.flags.any(Flags::TIMED);
+        let took =
+            is_timed.then(|| clock::briefly_between(self.busy_since(frame.start, frame.stolen), ending.end)).flatten();
+        let is_usual = !frame.flags.any(Flags::UNUSUAL)
+            && ending.index == self.depth()
+            && ending.returned.outcome == frame.expected
+            && ending.returned.work <= NOTABLE_WORK
+            && if is_timed { took.is_some() } else { clock::is_recent(frame.start) };
+        if is_usual {
+            self.remove_frame(ending.index);
+            frame.tally.count_end(frame.flags);
+            self.count_usual(frame.tally, frame.flags, frame.key, took);
         } else {
-            self.index_of(serial).map(|index| (index, &self.frames[index]))?
-        };
-        Some(Ending {
-            index,
-            end: if frame.flags.any(Flags::TIMED) { clock::now() } else { 0 },
-            fuel: frame.flags.any(Flags::COMPARED).then(|| frame.tally.fuel.get() as usize),
-            outcome: Outcome::UNCOMPARED,
-            how: None,
-            work: 0,
-            size: Footprint::default(),
-            type_name: "",
-            cancelled: false,
-            timed_out_silently: false,
-            took: None,
-        })
+            self.finish(ending);
+        }
+        true
     }
 
-    #[inline(never)]
+    /// [`Recorder::exit`] for a call that returned an error.
+    pub fn exit_with_error(&mut self, serial: u64, kind: &dyn AnyErrorKind) -> bool {
+        let Some(mut ending) = self.stop(serial) else { return false };
+        ending.returned.outcome = Outcome::ERROR;
+        self.count_error(ending.index, kind);
+        self.finish(ending);
+        true
+    }
+
+    /// Stops the clock of an open call, if it is this thread's. It need not be the innermost, as
+    /// a section's guard can be dropped in any order.
+    #[inline]
+    pub fn stop(&self, serial: u64) -> Option<Ending> {
+        self.index_of(serial).map(|index| Ending::new(index, self.frames[index].stop_clock(), Returned::NOTHING))
+    }
+
+    #[inline]
     pub(super) fn index_of(&self, serial: u64) -> Option<usize> {
         self.frames.iter().rposition(|frame| frame.serial == serial)
     }
@@ -69,41 +119,25 @@ impl Recorder {
         true
     }
 
+    /// Counts the time and the input of a call that was brief and brought nothing new.
     #[inline(always)]
-    pub fn finish(&mut self, ending: Ending) {
-        let frame = self.top();
-        let as_expected = ending.outcome == frame.expected
-            || (!frame.flags.any(Flags::COMPARED) && ending.outcome == Outcome::UNCOMPARED);
-        let is_usual = !frame.flags.any(Flags::UNUSUAL)
-            && as_expected
-            && ending.work <= NOTABLE_WORK
-            && ending.index == self.depth();
-        if !is_usual || clock::coarse().wrapping_sub(frame.start) >= clock::SLOW {
-            // A copy, so that the usual case can keep its own in registers.
-            return self.finish_unusual(Ending { ..ending });
+    pub(super) fn count_usual(&mut self, tally: TallyRef, flags: Flags, key: u64, took: Option<Nanos>) {
+        if let Some(took) = took {
+            self.stolen += clock::read_cost();
+            self.count_time(tally, flags, took, 1, 0);
         }
-        let frame = *frame;
-        self.runs.truncate(frame.runs as usize);
-        self.frames.truncate(ending.index);
-        self.count_end(&frame, frame.flags);
+        if flags.any(Flags::TRACED) {
+            self.trace(tally, key, flags, took);
+        }
     }
 
-    /// What every call does at its end. `flags` are those that it should have had.
-    #[inline(always)]
-    fn count_end(&self, frame: &Frame, flags: Flags) {
-        let tally = frame.tally;
-        let open = &tally.stats.open;
-        if !flags.any(Flags::NESTED) {
-            tally.since.set(0);
-        }
-        if let Some(class) = flags.class() {
-            tally.shares[class as usize].calls.add(1);
-        }
-        open.sub(frame.flags.open_amount());
+    pub(super) fn finish_innermost(&mut self, end: Ticks, returned: Returned) {
+        self.finish(Ending::new(self.depth(), end, returned));
     }
 
+    /// Ends any call.
     #[inline(never)]
-    fn finish_unusual(&mut self, mut ending: Ending) {
+    pub fn finish(&mut self, mut ending: Ending) {
         let frame = self.remove_frame(ending.index);
         if frame.flags.any(Flags::MARKER) {
             return self.tasks.retain(|(serial, _)| *serial != frame.serial);
@@ -112,20 +146,23 @@ impl Recorder {
             frame.tally.stats.timeouts.add(1);
             self.task().inspect(|task| task.add_timeout());
             // Whatever it returned, it has failed, and the next call with this input is a retry.
-            ending.timed_out_silently = ending.outcome.is_success();
-            ending.outcome = if ending.timed_out_silently { Outcome::BROKEN } else { ending.outcome };
+            ending.timed_out_silently = ending.returned.outcome.is_success();
+            ending.returned.outcome = if ending.timed_out_silently { Outcome::BROKEN } else { ending.returned.outcome };
         }
         let function = frame.tally.function;
         if frame.flags.any(Flags::MEASURED) {
             let (arguments, work) = std::mem::take(&mut self.functions[function].hash.arguments);
-            let result =
-                if ending.work > 0 { clock::between(ending.end + clock::read_cost(), clock::now()) } else { 0 };
-            self.paid_for_hashing(function, arguments + result, work + ending.work);
-        } else if ending.work > NOTABLE_WORK {
-            self.paid_for_hashing(function, ending.work as u64, ending.work);
+            let result = if ending.returned.work > 0 {
+                clock::between(ending.end + clock::read_cost(), clock::now())
+            } else {
+                0
+            };
+            self.paid_for_hashing(function, arguments + result, work + ending.returned.work);
+        } else if ending.returned.work > NOTABLE_WORK {
+            self.paid_for_hashing(function, ending.returned.work as u64, ending.returned.work);
             self.hurry(frame.tally);
         } else {
-            self.functions[function].hash.matters |= ending.work > 0;
+            self.functions[function].hash.matters |= ending.returned.work > 0;
         }
         let busy = ending.took.or_else(|| self.busy_time(&frame, ending.end));
         let lengthy = Flags::COLD | Flags::EXTRA | Flags::SCOPE | Flags::MEASURED;
@@ -145,25 +182,39 @@ impl Recorder {
     /// Takes a frame off the stack with its runs, from under others if need be.
     #[inline(always)]
     fn remove_frame(&mut self, index: usize) -> Frame {
-        let frame = self.frames.remove(index);
-        if frame.flags.any(Flags::MARKER) && !frame.flags.any(Flags::HANDED_OVER) {
+        let frame = self.frames[index];
+        if index == self.depth() {
+            self.frames.truncate(index)
+        } else {
+            _ = self.frames.remove(index)
+        }
+        if !frame.flags.any(Flags::MARKER) {
+            frame.tally.stats.open.sub(frame.flags.open_amount());
+        } else if !frame.flags.any(Flags::HANDED_OVER) {
             return frame;
         }
-        let (first, above) = (frame.runs as usize, &mut self.frames[index..]);
-        if above.is_empty() {
-            self.runs.truncate(first);
-            return frame;
+        if index == self.frames.len() {
+            self.end_runs(frame.displaced, |_, _, _| ());
+        } else {
+            self.close_gap(&frame, index);
         }
+        frame
+    }
+
+    /// Mends the frames from `index` on, which lay above `frame`.
+    #[cold]
+    fn close_gap(&mut self, frame: &Frame, index: usize) {
+        let (first, above) = (frame.displaced as usize, &mut self.frames[index..]);
         let end = above
             .iter()
-            .map(|inner| inner.runs as usize)
+            .map(|inner| inner.displaced as usize)
             .find(|&start| start > first)
             .unwrap_or(first)
-            .min(self.runs.len());
-        self.runs.drain(first.min(end)..end);
-        above
-            .iter_mut()
-            .for_each(|inner| inner.runs = inner.runs.saturating_sub(end.saturating_sub(first) as u32).max(frame.runs));
+            .min(self.displaced.len());
+        self.displaced.drain(first.min(end)..end);
+        above.iter_mut().for_each(|inner| {
+            inner.displaced = inner.displaced.saturating_sub(end.saturating_sub(first) as u32).max(frame.displaced)
+        });
         // As in `s = section!("step")`, what seemed to be inside it was only its successor.
         let is_successor = |inner: &&mut Frame| {
             !(frame.flags | inner.flags).any(Flags::MARKER) && inner.tally.function == frame.tally.function
@@ -171,15 +222,20 @@ impl Recorder {
         if let Some(next) = above.iter_mut().find(is_successor).filter(|_| !frame.flags.any(Flags::NESTED)) {
             next.flags = next.flags.without(Flags::NESTED);
         }
-        frame
+    }
+
+    /// When a timed call would have begun, had the toolkit taken none of its time.
+    #[inline(always)]
+    pub(super) fn busy_since(&self, start: Ticks, stolen: Ticks) -> Ticks {
+        start.wrapping_add(self.stolen.wrapping_sub(stolen) + clock::read_cost())
     }
 
     /// The time that a call has run without the toolkit's own, if it is known.
     pub(super) fn busy_time(&self, frame: &Frame, end: Ticks) -> Option<Nanos> {
-        let stolen = self.stolen.wrapping_sub(frame.stolen);
         if frame.flags.any(Flags::TIMED) {
-            return Some(clock::between(frame.start.wrapping_add(stolen + clock::read_cost()), end));
+            return Some(clock::between(self.busy_since(frame.start, frame.stolen), end));
         }
+        let stolen = self.stolen.wrapping_sub(frame.stolen);
         let passed = clock::coarse().wrapping_sub(frame.start);
         (passed >= clock::SLOW)
             .then(|| passed.saturating_sub(clock::between(0, stolen)))
@@ -188,23 +244,26 @@ impl Recorder {
 
     #[inline(always)]
     fn conclude(&mut self, frame: &Frame, ending: &Ending, busy: Option<Nanos>) {
-        let flags = if frame.flags.any(Flags::COMPARED) { self.settle(frame, ending.outcome) } else { frame.flags };
-        self.count_end(frame, flags);
+        let flags =
+            if frame.flags.any(Flags::COMPARED) { self.settle(frame, ending.returned.outcome) } else { frame.flags };
+        frame.tally.count_end(flags);
         self.count_outcome(frame, flags, ending);
         if flags.any(Flags::SCOPE) {
             self.collector.open_scopes.lock().remove(&frame.position.scope);
         }
         let extra = self.take_extra(frame);
-        if flags.any(Flags::TRACED) && frame.key != 0 {
-            self.trace(frame, flags, ending.outcome, busy.map(|busy| busy + extra.waited));
+        // A cache would not keep a failure.
+        if flags.any(Flags::TRACED) && ending.returned.outcome.is_success() {
+            self.trace(frame.tally, frame.key, flags, busy.map(|busy| busy + extra.waited));
         }
         if let Some(busy) = busy {
             let took = busy + extra.waited;
             if flags.any(Flags::RETRY) {
-                frame.tally.stats.retries_succeeded.add(ending.outcome.is_success().into());
+                frame.tally.stats.retries_succeeded.add(ending.returned.outcome.is_success().into());
                 frame.tally.stats.retry_time.add(took);
             }
-            self.count_time(frame, flags, took, extra.waited);
+            let weight = self.learn(frame, flags, took);
+            self.count_time(frame.tally, flags, took, weight, extra.waited);
             if flags.any(Flags::EXTRA) || took > SLOW_TO_LOG {
                 self.write_down(frame, flags, ending, extra, took);
             }
@@ -221,12 +280,12 @@ impl Recorder {
     #[inline(always)]
     fn count_outcome(&mut self, frame: &Frame, flags: Flags, ending: &Ending) {
         let stats = &*frame.tally.stats;
-        match (ending.outcome, ending.how) {
+        match (ending.returned.outcome, ending.returned.how) {
             (Outcome::BROKEN, _) if ending.timed_out_silently => stats.silent_timeouts.add(1),
             (Outcome::BROKEN, _) if ending.cancelled => stats.cancelled.add(1),
             (Outcome::BROKEN, _) => stats.panics.add(1),
             (Outcome::ERROR, _) => {}
-            (_, Some(how)) if ending.fuel.is_some() => stats.result.raise_to(how as u64 + 1),
+            (_, Some(how)) if frame.flags.any(Flags::COMPARED) => stats.result.raise_to(how as u64 + 1),
             (_, Some(_)) => {}
             (_, None) => {
                 stats.returns_nothing.set(1);
@@ -240,9 +299,8 @@ impl Recorder {
             (Flags::CACHE_HIT, &stats.cache_hits),
             (Flags::CACHE_MISS, &stats.cache_misses),
             (Flags::RETRY, &stats.retries),
-            (Flags::SKIPPED, &stats.skipped),
         ];
-        if flags.any(Flags::CACHE_HIT | Flags::CACHE_MISS | Flags::RETRY | Flags::SKIPPED) {
+        if flags.any(Flags::CACHE_HIT | Flags::CACHE_MISS | Flags::RETRY) {
             counts.into_iter().filter(|(flag, _)| flags.any(*flag)).for_each(|(_, count)| count.add(1));
         }
         let class = flags.class().filter(|&class| class != Class::Unseen);
@@ -257,25 +315,20 @@ impl Recorder {
         }
     }
 
+    /// Adds a call's time, for `weight` calls.
     #[inline(always)]
-    fn count_time(&mut self, frame: &Frame, flags: Flags, took: Nanos, waited: Nanos) {
-        let node = &mut self.nodes[frame.tally.node];
-        let by_chance = flags.any(Flags::TIMED) && !flags.any(Flags::ALONE);
-        let weight = if by_chance { node.cadence.weigh(took, frame.weight) } else { 1 };
-        node.cadence.observe(took);
-        let (tally, time) = (frame.tally, took.saturating_mul(weight));
+    fn count_time(&mut self, tally: TallyRef, flags: Flags, took: Nanos, weight: u64, waited: Nanos) {
+        let time = took.saturating_mul(weight);
         tally.time.add(time);
         if let Some(class) = flags.class().filter(|_| !flags.any(Flags::NESTED_ALIKE)) {
             tally.shares[class as usize].time.add(time);
             tally.shares[class as usize].waited.add(waited);
         }
-        let local = &mut self.functions[frame.tally.function];
-        local.stats.latency.add(took as i64 as f64, weight, &mut local.latency);
+        tally.stats.latency.add(took as i64 as f64, weight, &mut self.functions[tally.function].latency);
         if !flags.any(Flags::NESTED) {
             tally.outer_time.add(time);
             tally.waited.add(waited);
             self.task().inspect(|task| task.add_time(tally.path, took));
-            self.judge(frame.tally.function, took, weight);
         }
     }
 
@@ -310,12 +363,12 @@ impl Recorder {
             let add = |(sum, count): &mut (Footprint, u64), size: Footprint| {
                 (sum.bytes, sum.blocks, *count) = (sum.bytes + size.bytes, sum.blocks + size.blocks, *count + 1)
             };
-            if flags.any(Flags::COMPARED) && ending.outcome.is_success() {
+            if flags.any(Flags::COMPARED) && ending.returned.outcome.is_success() {
                 add(&mut notes.key_sizes, extra.key_size);
-                add(&mut notes.result_sizes, ending.size);
+                add(&mut notes.result_sizes, ending.returned.size);
                 notes.result_is_shared = ["&", "alloc::rc::Rc<", "alloc::sync::Arc<"]
                     .iter()
-                    .any(|pointer| ending.type_name.starts_with(pointer));
+                    .any(|pointer| ending.returned.type_name.starts_with(pointer));
             }
             // One is always kept, or the first functions to run would leave the rest none.
             let bytes = size_of::<Call>() * 3 / 2 + node.stage.map_or(0, |stage| stage.len() + 16);
@@ -328,9 +381,8 @@ impl Recorder {
     }
 
     /// Counts the error with which a stopped call ends.
-    #[inline(never)]
-    pub fn count_error(&mut self, ending: &Ending, kind: &dyn AnyErrorKind) {
-        let (function, id) = (self.frames[ending.index].tally.function, super::table::spread(kind.id() >> 1));
+    fn count_error(&mut self, index: usize, kind: &dyn AnyErrorKind) {
+        let (function, id) = (self.frames[index].tally.function, super::table::spread(kind.id() >> 1));
         let local = &mut self.functions[function];
         let known = local.error_names.iter().position(|known| known.0 == id).unwrap_or_else(|| {
             let name = crate::os::keeping_errno(|| kind.name());
@@ -341,7 +393,7 @@ impl Recorder {
         });
         local.errors.count(id, 1, &local.stats.errors);
         let (_, is_timeout, name) = &local.error_names[known];
-        self.frames[ending.index].flags |= Flags::TIMED_OUT.when(*is_timeout);
+        self.frames[index].flags |= Flags::TIMED_OUT.when(*is_timeout);
         self.tasks.last().inspect(|(_, task)| task.add_error(name));
     }
 }

@@ -4,7 +4,7 @@ use super::inputs::Outcome;
 use super::lane::{Stats, TallyRef};
 use crate::clock::{Nanos, Ticks};
 use crate::recording::{Class, Dims, Footprint};
-use crate::sync::Word;
+use crate::sync::Private;
 
 /// Where a call made now would be: its place, and the scope in which it could repeat.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -17,7 +17,7 @@ pub(crate) struct Position {
 pub(super) struct Frame {
     /// Names this call among all calls of the process.
     pub serial: u64,
-    /// The input's fingerprint.
+    /// The input's fingerprint; for a marker, its [`Frame::owner`].
     pub key: u64,
     /// On the precise clock if the call is timed, and on the coarse one if not.
     pub start: u64,
@@ -26,13 +26,21 @@ pub(super) struct Frame {
     /// The position inside the call.
     pub position: Position,
     pub tally: TallyRef,
-    /// Where its runs begin in the recorder's stack of them.
-    pub runs: u32,
+    /// Where the runs that it has displaced begin, in the recorder's stack of them.
+    pub displaced: u32,
     /// The outcome that this input had before.
     pub expected: Outcome,
     pub flags: Flags,
     /// How many calls this one's time stands for.
     pub weight: u32,
+}
+
+impl Frame {
+    /// The serial of the call that owns the runs that start here.
+    #[inline(always)]
+    pub fn owner(&self) -> u64 {
+        if self.flags.any(Flags::MARKER) { self.key } else { self.serial }
+    }
 }
 
 /// What only a few calls need, kept apart so that the rest stay small.
@@ -43,13 +51,6 @@ pub(super) struct Extra {
     pub waited: Nanos,
     pub dims: Option<Dims>,
     pub key_size: Footprint,
-}
-
-/// The calls that one open call has made of one node.
-#[derive(Clone, Copy)]
-pub(super) struct Run {
-    pub tally: TallyRef,
-    pub calls: u64,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -68,40 +69,47 @@ impl Flags {
     pub const NESTED_ALIKE: Self = Self(1 << 5);
     /// Some part of the input was compared weakly.
     pub const WEAK: Self = Self(1 << 6);
-
-    // A call with any of the following leaves by the long way.
-    pub const TIMED: Self = Self(1 << 8);
-    /// The input was looked up in the shared table, which waits to hear the outcome.
-    pub const COLD: Self = Self(1 << 9);
-    pub const RETRY: Self = Self(1 << 10);
-    /// The input stands for others that are not tracked.
-    pub const SAMPLE: Self = Self(1 << 11);
+    pub const TIMED: Self = Self(1 << 7);
     /// Not compared, to save hashing.
-    pub const SKIPPED: Self = Self(1 << 12);
-    /// The cost of comparing it is measured.
-    pub const MEASURED: Self = Self(1 << 13);
-    pub const FIRST_CALLS: Self = Self(1 << 14);
-    pub const STREAMED: Self = Self(1 << 15);
-    pub const LOGGED: Self = Self(1 << 16);
-    /// It has an [`Extra`].
-    pub const EXTRA: Self = Self(1 << 17);
-    pub const SCOPE: Self = Self(1 << 18);
-    pub const CACHE_HIT: Self = Self(1 << 19);
-    pub const CACHE_MISS: Self = Self(1 << 20);
-    /// No call at all: it only holds a position, for a context or the thread's top level.
-    pub const MARKER: Self = Self(1 << 21);
-    /// It is timed because of what it is and not by chance, so it stands for no other call.
-    pub const ALONE: Self = Self(1 << 22);
-    pub const TIMED_OUT: Self = Self(1 << 23);
+    pub const SKIPPED: Self = Self(1 << 8);
     /// It goes into the trace of its function's inputs.
-    pub const TRACED: Self = Self(1 << 24);
+    pub const TRACED: Self = Self(1 << 9);
+
+    // A call with any of the following is no quick call, and has more to do at its end.
+    /// Its node learns from it, and it stands for the untimed calls before it.
+    pub const ATTENDED: Self = Self(1 << 10);
+    /// The input was looked up in the shared table, which waits to hear the outcome.
+    pub const COLD: Self = Self(1 << 11);
+    pub const RETRY: Self = Self(1 << 12);
+    /// The input stands for others that are not tracked.
+    pub const SAMPLE: Self = Self(1 << 13);
+    /// The cost of comparing it is measured.
+    pub const MEASURED: Self = Self(1 << 14);
+    pub const FIRST_CALLS: Self = Self(1 << 15);
+    pub const STREAMED: Self = Self(1 << 16);
+    pub const LOGGED: Self = Self(1 << 17);
+    /// It has an [`Extra`].
+    pub const EXTRA: Self = Self(1 << 18);
+    pub const SCOPE: Self = Self(1 << 19);
+    pub const CACHE_HIT: Self = Self(1 << 20);
+    pub const CACHE_MISS: Self = Self(1 << 21);
+    /// No call at all: it only holds a position, for a context or the thread's top level.
+    pub const MARKER: Self = Self(1 << 22);
+    /// It is timed because of what it is and not by chance, so it stands for no other call.
+    pub const ALONE: Self = Self(1 << 23);
+    pub const TIMED_OUT: Self = Self(1 << 24);
     /// A marker that brought its position from another thread or task.
     pub const HANDED_OVER: Self = Self(1 << 25);
-    pub const UNUSUAL: Self = Self(!0xff);
+    pub const UNUSUAL: Self = Self(!(Self::ATTENDED.0 - 1));
 
     #[inline(always)]
     pub fn any(self, of: Self) -> bool {
         self.0 & of.0 != 0
+    }
+
+    #[inline(always)]
+    pub const fn with(self, these: Self) -> Self {
+        Self(self.0 | these.0)
     }
 
     #[inline(always)]
@@ -139,11 +147,12 @@ impl Flags {
     }
 
     #[inline(always)]
-    pub fn from_word(word: &Word) -> Self {
+    pub fn from_word(word: &Private) -> Self {
         Self(word.get() as u32)
     }
 
-    pub fn into_word(self, word: &Word) {
+    #[inline(always)]
+    pub fn into_word(self, word: &Private) {
         word.set(self.0.into());
     }
 
@@ -157,7 +166,7 @@ impl std::ops::BitOr for Flags {
 
     #[inline(always)]
     fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
+        self.with(other)
     }
 }
 

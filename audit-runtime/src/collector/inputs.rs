@@ -17,12 +17,12 @@ pub(super) const TOP_INPUTS: usize = 10;
 /// An input inside a scope is soon gone, so it has to repeat this often to be worth a warm copy.
 const WARM_IN_SCOPE: u32 = 32;
 
-/// How a call ended, in 23 bits.
+/// How a call ended, in 24 bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Outcome(pub(super) u32);
 
 impl Outcome {
-    pub(super) const BITS: u32 = 23;
+    pub(super) const BITS: u32 = 24;
     /// No call has ended yet.
     pub const PENDING: Self = Self(0);
     /// A panic or a cancellation.
@@ -33,7 +33,7 @@ impl Outcome {
 
     #[inline(always)]
     pub fn of(fingerprint: u64) -> Self {
-        Self(((fingerprint.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - Self::BITS)) as u32).max(4))
+        Self((fingerprint.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - Self::BITS)) as u32 | 4)
     }
 
     pub fn is_success(self) -> bool {

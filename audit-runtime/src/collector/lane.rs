@@ -2,10 +2,15 @@
 
 use super::Function;
 use super::budget::Need;
+use super::frame::Flags;
 use super::places::Place;
+use super::quick::Quick;
+use super::reading::Parts;
+use super::runs::Runs;
 use super::table::{Table, View, gather, spread};
+use crate::clock::{self, Nanos, Ticks};
 use crate::histogram::{Histogram, bucket_of};
-use crate::sync::{Locked, Word};
+use crate::sync::{Locked, Private, Word};
 use std::ptr::NonNull;
 use std::sync::{Arc, OnceLock};
 
@@ -23,29 +28,35 @@ pub(super) struct Lane {
 /// The calls of one site from one place.
 ///
 /// What a warm call needs comes first and is reached from here in one step, as the time of such a
-/// call is mostly that of following pointers. Readers have no use for the fields before `calls`.
+/// call is mostly that of following pointers. Readers must not touch the fields before `calls`, but for `stats`.
 #[derive(Default)]
 #[repr(C)]
 pub(super) struct Tally {
     /// Its place and site in one word.
     pub address: u64,
+    /// The same if its calls can take the quick way, and otherwise no address.
+    pub quick_address: u64,
+    /// And again if they are as a rule plain ones.
+    pub plain_address: Private,
     pub stats: Arc<Stats>,
-    /// The calls that pass untimed before the next gets attention, and the flags that they have.
-    pub countdown: Word,
-    pub usual: Word,
+    /// The calls that pass before the next gets attention, and the flags that they have.
+    pub countdown: Private,
+    pub usual: Private,
     /// The most work that one value may take.
-    pub fuel: Word,
-    /// The place inside a call, by [`Flags::alike_index`](super::Flags::alike_index); 0 until needed.
-    pub inside: [Word; 4],
-    /// Where its latest run is in the recorder's stack of them, and whether there can be others.
-    pub run: Word,
-    pub runs_overlap: Word,
-    /// Every part of the input has varied within a run, so there is no more to learn.
-    pub all_vary: Word,
+    pub fuel: Private,
+    /// The toolkit's own ticks in a usual call that is timed.
+    pub toll: Private,
+    /// The place inside a call, by [`Flags::alike_index`]; 0 until needed.
+    pub inside: [Private; 4],
+    pub quick: Quick,
+    pub last_parts: Parts,
     pub calls: Word,
+    /// A bit for each part of the input.
+    pub varied_in_runs: Word,
+    pub varied_ever: Word,
     /// When the open call began, if it is its function's outermost: see [`Since`].
     pub since: Word,
-    pub runs: RunCounts,
+    pub runs: Runs,
     /// By [`Class`](crate::recording::Class).
     pub shares: [ShareTally; 3],
     pub time: Word,
@@ -60,9 +71,6 @@ pub(super) struct Tally {
     pub concurrent: Word,
     /// No other call was open on the thread.
     pub is_outermost: Word,
-    /// A bit for each part of the input.
-    pub varied_in_runs: Word,
-    pub varied_ever: Word,
     pub first_parts: OnceLock<Box<[u64]>>,
     pub first_at: u64,
     pub path: u32,
@@ -70,6 +78,29 @@ pub(super) struct Tally {
     /// Its indexes in the recorder's nodes and functions.
     pub node: usize,
     pub function: usize,
+}
+
+impl Tally {
+    /// What every call does at its start, under `owner`. `changed` has a bit for each part of its input.
+    #[inline(always)]
+    pub fn count_start(&self, owner: u64, changed: u64) {
+        self.calls.add(1);
+        if self.runs.count(owner) { self.varied_in_runs.include(changed) } else { self.varied_ever.include(changed) }
+    }
+
+    /// What every call does at its end.
+    #[inline(always)]
+    pub fn count_end(&self, flags: Flags) {
+        if !flags.any(Flags::NESTED) {
+            self.since.set(0);
+        }
+        if let Some(class) = flags.class() {
+            self.shares[class as usize].calls.add(1);
+        }
+        if flags.any(Flags::SKIPPED) {
+            self.stats.skipped.add(1);
+        }
+    }
 }
 
 /// A tally of the recorder's own lane.
@@ -97,37 +128,45 @@ impl std::ops::Deref for TallyRef {
 
 impl Lane {
     pub fn add(&self, tally: Tally) -> TallyRef {
+        tally.plain_address.set(super::recorder::NO_ADDRESS);
         let tally = Arc::new(tally);
         self.tallies.lock().push(tally.clone());
         TallyRef(NonNull::from(&*tally))
     }
 }
 
-/// A start time in one word: 0 for none, and the low bits say which clock it is from.
+/// A start time in one word: 0 for none. The high bits say what kind of call began, and a plain
+/// quick one has none of them.
 pub(super) struct Since;
 
 impl Since {
+    const TIMED: u64 = 1 << 63;
+    const UNTIMED: u64 = 1 << 62;
+    /// The call has a frame, and so is among its function's `open` ones.
+    pub const FRAMED: u64 = 1 << 61;
+
     #[inline(always)]
-    pub fn pack(start: u64, timed: bool) -> u64 {
-        (start << 2) | 2 | u64::from(timed)
+    pub fn timed(start: Ticks) -> u64 {
+        Self::start(start) | Self::TIMED
     }
 
-    pub fn so_far(word: u64) -> u64 {
-        use crate::clock::{between, coarse, now};
-        match word & 3 {
-            3 => between(word >> 2, now() << 2 >> 2),
-            2 => coarse().saturating_sub(word >> 2),
-            _ => 0,
+    #[inline(always)]
+    pub fn untimed(start: Nanos) -> u64 {
+        start | Self::UNTIMED
+    }
+
+    #[inline(always)]
+    pub fn start(word: u64) -> u64 {
+        word & (Self::FRAMED - 1)
+    }
+
+    pub fn so_far(word: u64) -> Nanos {
+        match word {
+            0 => 0,
+            Self::TIMED.. => clock::between(Self::start(word), Self::start(clock::now())),
+            _ => clock::coarse().saturating_sub(Self::start(word)),
         }
     }
-}
-
-#[derive(Default)]
-pub(super) struct RunCounts {
-    pub longest: Word,
-    /// How many calls were the first or second of their run, and how many the third.
-    pub first_or_second: Word,
-    pub loops: Word,
 }
 
 #[derive(Default)]

@@ -14,9 +14,10 @@
 //!
 //! Locks are taken in this order: the collector's lists, a function's inputs, a lane's lists, a
 //! published table. A recorder outlives its thread and passes to the next through a lock, so memory
-//! follows the threads alive at one time. Two shortcuts on the warm path are `unsafe`, `TallyRef` and
-//! `View::get_as_writer`; both rest on the holder being the only one to change its lane.
+//! follows the threads alive at one time. Three shortcuts on the warm path are `unsafe`: `TallyRef`,
+//! `Private` and `View::glance_as_writer`. All rest on the holder being the only one to change its lane.
 
+mod ahead;
 mod budget;
 mod enter;
 mod finish;
@@ -29,22 +30,27 @@ mod pace;
 mod park;
 mod phases;
 mod places;
+mod quick;
 mod reading;
 mod recorder;
 mod repeats;
 mod resources;
 mod reuse;
+mod runs;
 mod snapshot;
 mod table;
 mod workers;
 
-pub use finish::Ending;
+pub(crate) use ahead::ReadAhead;
+pub(crate) use finish::Returned;
 pub(crate) use frame::{Flags, Position};
 pub(crate) use inputs::Outcome;
 pub(crate) use meters::MeterKind;
 pub(crate) use park::Parked;
 pub(crate) use phases::{OpenTask, Totals};
-pub use reading::Reading;
+pub(crate) use quick::QuickCall;
+pub(crate) use reading::Read;
+pub use reading::{Details, Reading};
 pub(crate) use recorder::Recorder;
 
 use crate::clock::{self, Nanos};
@@ -182,6 +188,7 @@ impl Collector {
 
     /// Takes a recorder back. Its calls that are still open stay unfinished.
     pub(crate) fn give_back(mut recorder: Box<Recorder>) {
+        recorder.catch_up();
         recorder.park_all();
         recorder.end_shift();
         let collector = recorder.collector.clone();

@@ -32,7 +32,7 @@ fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> loom::
 fn end(recorder: &mut Recorder, serial: u64, outcome: Outcome) {
     let mut ending = recorder.stop(serial).unwrap();
     // Real times would make each replay take other branches.
-    (ending.outcome, ending.took) = (outcome, Some(1000));
+    (ending.returned.outcome, ending.took) = (outcome, Some(1000));
     recorder.finish(ending);
 }
 
@@ -41,7 +41,7 @@ fn calls_on_a_thread(collector: &Arc<Collector>, calls: &'static [(u8, u64)]) ->
     spawn(move || {
         let mut recorder = collector.lend();
         for &(input, result) in calls {
-            let serial = recorder.enter(&SITE, 0, |reading| reading.argument("input", input));
+            let serial = recorder.enter(&SITE, 0, &mut crate::arguments::Argument(input));
             end(&mut recorder, serial, Outcome::of(result));
         }
         Collector::give_back(recorder);

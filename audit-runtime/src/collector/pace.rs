@@ -1,9 +1,10 @@
 //! Decides which calls are timed and which are compared, so that neither slows the program.
 
-use super::frame::Flags;
+use super::frame::{Flags, Frame};
 use super::lane::TallyRef;
 use super::places::places;
-use super::recorder::Recorder;
+use super::quick::PLAIN_AT_START;
+use super::recorder::{NO_ADDRESS, Recorder};
 use crate::clock::{self, MICROSECOND, MILLISECOND, Nanos};
 use crate::fingerprint::FULL_FUEL;
 use crate::recording::Origin;
@@ -19,7 +20,11 @@ const LOGGED_CALLS: u16 = 3;
 const WORTH_TIMING: f32 = 5.0 * MICROSECOND as f32;
 /// A path is not sampled until this many of its calls were timed.
 const PROOF_OF_HEAT: u32 = 64;
-const MAX_MEAN_GAP: f32 = 128.0;
+/// A hot path gets attention once in this much of its own time, but at least once in so many calls.
+const BETWEEN_LOOKS: f32 = 200.0 * MICROSECOND as f32;
+const MAX_MEAN_GAP: f32 = 256.0;
+/// The gap widens by one call with each so many samples, so that a short run has enough of them.
+const SAMPLES_PER_STEP: f32 = 16.0;
 /// An instrumented function is trivial if this many calls take less than this each.
 const TRIAL_CALLS: u64 = 256;
 const TRIVIAL: Nanos = 150;
@@ -43,11 +48,12 @@ impl Random {
     }
 }
 
-/// How long calls take, and when the next is due to be timed.
+/// How long calls take, and when the next is due for attention.
 #[derive(Default)]
 pub(super) struct Cadence {
-    /// How many calls will have passed untimed by then.
+    /// How many calls will have passed by then, and whether they go untimed.
     gap: u32,
+    is_sampled: bool,
     samples: u32,
     mean: f32,
     outliers: u32,
@@ -55,7 +61,7 @@ pub(super) struct Cadence {
 
 impl Cadence {
     #[inline]
-    pub fn observe(&mut self, took: Nanos) {
+    fn observe(&mut self, took: Nanos) {
         self.samples = self.samples.saturating_add(1);
         let share = if self.samples < 256 { 1.0 / self.samples as f32 } else { 1.0 / 256.0 };
         self.mean += (took as i64 as f32 - self.mean) * share;
@@ -64,7 +70,7 @@ impl Cadence {
     /// How many calls a timed one stands for. The slowest are caught anyway, so they stand for
     /// themselves; and so do the first outliers, which are more often the scheduler's doing.
     #[inline]
-    pub fn weigh(&mut self, took: Nanos, weight: u32) -> u64 {
+    fn weigh(&mut self, took: Nanos, weight: u32) -> u64 {
         if weight > 1 && took > 50 * MICROSECOND {
             self.outliers += 1;
             if took >= clock::SLOW || self.outliers <= 4 {
@@ -76,6 +82,11 @@ impl Cadence {
 
     pub fn mean(&self) -> f32 {
         self.mean
+    }
+
+    /// How many calls to leave, on average, from one that gets attention to the next.
+    fn mean_gap(&self) -> f32 {
+        (BETWEEN_LOOKS / self.mean.max(1.0)).min(self.samples as f32 / SAMPLES_PER_STEP).clamp(1.0, MAX_MEAN_GAP)
     }
 
     fn known_mean(&self) -> Option<f32> {
@@ -130,13 +141,13 @@ impl Recorder {
             && self.top().flags.any(Flags::MARKER | Flags::TIMED);
         let node = &mut self.nodes[index];
         let local = &mut self.functions[function];
-        let weight = node.cadence.gap + 1;
-        self.weight = weight;
+        let calls_since_last = node.cadence.gap + 1;
+        self.weight = if node.cadence.is_sampled { calls_since_last } else { 1 };
         tally.fuel.set(local.fuel as u64);
-        self.reading.fuel = local.fuel;
+        tally.toll.set(clock::read_cost() + clock::ticks_in(local.hash.typical));
         let mut usual = Flags::SCOPE.when(node.site.source.scope)
             | (Flags::COMPARED | Flags::TRACED.when(local.traces)).when(node.site.source.has_input);
-        let mut flags = usual | Flags::TIMED;
+        let mut flags = usual | Flags::TIMED | Flags::ATTENDED;
         if handed_over {
             node.tally.concurrent.set(1);
         }
@@ -148,31 +159,34 @@ impl Recorder {
         flags |=
             Flags::MEASURED.when(flags.any(Flags::COMPARED) && (local.hash.matters || local.hash.latest.is_none()));
 
-        let is_hot_and_short = !is_phase
-            && !local.among_first
-            && node.cadence.samples >= PROOF_OF_HEAT
-            && node.cadence.mean < WORTH_TIMING;
-        let samples = is_hot_and_short
+        let is_hot =
+            !local.among_first && node.cadence.samples >= PROOF_OF_HEAT && node.site.source.origin != Origin::Tracked;
+        let samples = is_hot
+            && !is_phase
+            && node.cadence.mean < WORTH_TIMING
             && !settings.time_every_call
-            && node.site.source.origin != Origin::Tracked
             && clock::keep_coarse_time();
-        let mut mean_gap =
-            if samples { (4.0 * WORTH_TIMING / node.cadence.mean.max(1.0)).min(MAX_MEAN_GAP) } else { 1.0 };
+        let wants_each = flags.any(Flags::STREAMED) || node.site.source.shows || is_phase;
+        let mut mean_gap = if samples || (is_hot && !wants_each) { node.cadence.mean_gap() } else { 1.0 };
+        usual |= Flags::TIMED.when(!samples);
 
         if flags.any(Flags::MEASURED) && self.is_costly_to_compare(index) {
-            // Costly hashing has to be measured, so only timed calls are compared.
+            // Costly hashing has to be measured, so only the calls that get attention are compared.
             let one_in = self.compare_one_in(index);
             mean_gap = mean_gap.min(one_in);
             usual = usual.without(Flags::COMPARED) | Flags::UNSEEN | Flags::SKIPPED;
-            if !self.draw_comparison(function, one_in / mean_gap.floor(), weight) {
+            if !self.draw_comparison(function, one_in / mean_gap.floor(), calls_since_last) {
                 flags = flags.without(Flags::COMPARED | Flags::MEASURED) | Flags::UNSEEN | Flags::SKIPPED;
             }
         }
-        let node = &mut self.nodes[index];
         usual.into_word(&tally.usual);
-        node.cadence.gap = if mean_gap >= 2.0 { self.random.below(2 * mean_gap as u32 - 1) } else { 0 };
-        tally.countdown.set(node.cadence.gap.into());
-        if node.cadence.gap > 0 {
+        let is_plain = usual == PLAIN_AT_START && self.place_inside(tally, Flags::REPEAT) != 0;
+        tally.plain_address.set(if is_plain { tally.quick_address } else { NO_ADDRESS });
+        let node = &mut self.nodes[index];
+        let gap = if mean_gap >= 2.0 { self.random.below(2 * mean_gap as u32 - 1) } else { 0 };
+        tally.countdown.set(gap.into());
+        (node.cadence.gap, node.cadence.is_sampled) = (gap, samples);
+        if samples && gap > 0 {
             node.tally.sampled.set(1);
         }
         if node.announces {
@@ -181,12 +195,13 @@ impl Recorder {
         let detailed = flags.any(Flags::FIRST_CALLS | Flags::STREAMED | Flags::LOGGED | Flags::MEASURED);
         if detailed || self.nodes[index].site.source.shows || self.functions[function].seen_weak {
             self.pause();
-            self.read_in_detail(function);
+            self.want_details(function);
+            self.details.are_logged = flags.any(Flags::LOGGED);
         }
         flags
     }
 
-    /// Makes a node's next call a timed one.
+    /// Has a node's next call attended to.
     pub(super) fn hurry(&mut self, tally: TallyRef) {
         self.nodes[tally.node].cadence.gap -= tally.countdown.get() as u32;
         tally.countdown.set(0);
@@ -258,9 +273,22 @@ impl Recorder {
         }
     }
 
+    /// Learns from the time of a call that took the long way, and says how many calls it stands for.
+    #[inline]
+    pub(super) fn learn(&mut self, frame: &Frame, flags: Flags, took: Nanos) -> u64 {
+        let cadence = &mut self.nodes[frame.tally.node].cadence;
+        let by_chance = flags.any(Flags::TIMED) && !flags.any(Flags::ALONE);
+        let weight = if by_chance { cadence.weigh(took, frame.weight) } else { 1 };
+        cadence.observe(took);
+        if !flags.any(Flags::NESTED) {
+            self.judge(frame.tally.function, took, weight);
+        }
+        weight
+    }
+
     /// Learns from the time of an outermost call of a function.
     #[inline]
-    pub(super) fn judge(&mut self, function: usize, took: Nanos, weight: u64) {
+    fn judge(&mut self, function: usize, took: Nanos, weight: u64) {
         let local = &mut self.functions[function];
         local.cadence.observe(took);
         let site = local.shared.site;

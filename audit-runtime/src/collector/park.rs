@@ -3,9 +3,10 @@
 //! This is all that makes an async call differ from a plain one. It also carries open calls over to
 //! the new collector after a `reset`.
 
-use super::frame::{Extra, Flags, Frame, Run};
+use super::frame::{Extra, Flags, Frame};
 use super::lane::{Since, TallyRef};
 use super::recorder::Recorder;
+use super::runs::Run;
 use crate::clock::{self, Nanos, Ticks};
 use crate::site::Site;
 
@@ -18,7 +19,8 @@ pub(crate) struct Parked {
     collector: u64,
     at: Ticks,
     frames: Vec<ParkedFrame>,
-    runs: Vec<(Address, u64)>,
+    /// The latest first.
+    runs: Vec<(Address, Run)>,
     tasks: Vec<(u64, std::sync::Arc<super::OpenTask>)>,
 }
 
@@ -54,10 +56,10 @@ impl Recorder {
     fn park_from(&mut self, first: usize) -> Box<Parked> {
         let mut parked = self.spare.pop().unwrap_or_default();
         (parked.collector, parked.at) = (self.collector.id, clock::now());
-        let (first_run, now) = (self.frames[first].runs, clock::since_start(parked.at));
+        let (first_run, now) = (self.frames[first].displaced, clock::since_start(parked.at));
         for index in first..self.frames.len() {
             let mut frame = self.frames[index];
-            frame.runs = frame.runs.saturating_sub(first_run);
+            frame.displaced = frame.displaced.saturating_sub(first_run);
             if frame.flags.any(Flags::MARKER) {
                 parked.frames.push(ParkedFrame { frame, address: None, extra: Extra::default(), busy: 0, start: 0 });
                 continue;
@@ -68,6 +70,7 @@ impl Recorder {
             let tally = frame.tally;
             tally.stats.open.sub(frame.flags.open_amount());
             tally.concurrent.set(1);
+            tally.quick.shares_place.set(1);
             tally.parked.add(1);
             if !frame.flags.any(Flags::NESTED) {
                 tally.since.set(0);
@@ -77,13 +80,12 @@ impl Recorder {
             frame.flags |= Flags::TIMED | Flags::ALONE | Flags::EXTRA;
             parked.frames.push(ParkedFrame { frame, address: Some(self.address(frame.tally)), extra, busy, start });
         }
-        parked.runs.extend(self.runs.iter().skip(first_run as usize).map(|run| (self.address(run.tally), run.calls)));
+        self.end_runs(first_run, |recorder, tally, run| parked.runs.push((recorder.address(tally), run)));
         parked.tasks.extend(
             self.tasks.extract_if(.., |(serial, _)| self.frames[first..].iter().any(|frame| frame.serial == *serial)),
         );
         self.heap.forget_from(first);
         self.frames.truncate(first);
-        self.runs.truncate(first_run as usize);
         parked
     }
 
@@ -95,22 +97,22 @@ impl Recorder {
     /// Goes on with suspended calls, and returns the outermost's serial. Those that another
     /// collector saw begin count as beginning now, with no input.
     pub fn resume(&mut self, mut parked: Box<Parked>) -> u64 {
-        let (is_known, first_run) = (self.knows(&parked), self.runs.len() as u32);
+        let (is_known, first_run) = (self.knows(&parked), self.displaced.len() as u32);
         let serial = parked.frames.first().map_or(0, |parked| parked.frame.serial);
-        for &((place, site), calls) in parked.runs.iter().filter(|_| is_known) {
+        for &((place, site), run) in parked.runs.iter().rev().filter(|_| is_known) {
             let tally = self.tally_at_any_cost(place, site);
-            tally.runs_overlap.set(1);
-            self.runs.push(Run { tally, calls });
+            self.resume_run(tally, run);
         }
         self.tasks.append(&mut parked.tasks);
         let now = clock::now();
         for ParkedFrame { mut frame, address, mut extra, busy, start } in parked.frames.drain(..) {
-            frame.runs = first_run + if is_known { frame.runs } else { 0 };
+            frame.displaced = first_run + if is_known { frame.displaced } else { 0 };
             frame.tally = self.frames[0].tally;
             if let Some((place, site)) = address {
                 let tally = self.tally_at_any_cost(place, site);
                 let is_outer = !frame.flags.any(Flags::NESTED);
                 (frame.tally, frame.stolen) = (tally, self.stolen);
+                tally.quick.shares_place.set(1);
                 if is_known {
                     frame.start = now.wrapping_sub(clock::ticks_in(busy));
                     extra.waited += clock::between(parked.at, now);
@@ -133,7 +135,9 @@ impl Recorder {
                 }
                 tally.stats.open.add(frame.flags.open_amount());
                 if is_outer {
-                    tally.since.set(Since::pack(frame.start.wrapping_sub(clock::ticks_in(extra.waited)), true));
+                    tally
+                        .since
+                        .set(Since::timed(frame.start.wrapping_sub(clock::ticks_in(extra.waited))) | Since::FRAMED);
                 }
                 self.extras.push(extra);
             }
@@ -147,7 +151,7 @@ impl Recorder {
     }
 
     /// The serial of the innermost open call.
-    pub fn innermost(&self) -> u64 {
+    pub fn innermost_serial(&self) -> u64 {
         self.top().serial
     }
 }

@@ -4,7 +4,7 @@ use super::Collector;
 use super::frame::Flags;
 use super::lane::Lane;
 use super::meters::MeterKind;
-use super::places::{CUT_OFF, Path, places};
+use super::places::{CUT_OFF, Path, places, upwards};
 use super::recorder::Recorder;
 use crate::clock::{self, Nanos, Ticks};
 use crate::recording::{self, Epoch, KEPT_TASKS, Origin, Phases, Task, add_counts};
@@ -83,10 +83,6 @@ fn add_bounded(counts: &mut BTreeMap<String, u64>, name: &str, amount: u64) {
     if counts.len() < MAX_PHASES || counts.contains_key(name) {
         add_counts(counts, [(crate::site::cut_to(name, crate::site::MAX_NAME_BYTES).to_owned(), amount)]);
     }
-}
-
-fn upwards(known: &[Path], path: u32) -> impl Iterator<Item = u32> {
-    std::iter::successors(Some(path), |&id| Some(known[id as usize].parent)).take_while(|&id| id > CUT_OFF)
 }
 
 fn own_name(path: &Path) -> String {

@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
 /// Deeper paths are cut off, which keeps every report within what JSON readers accept.
-const MAX_DEPTH: u16 = 56;
+pub(super) const MAX_DEPTH: u16 = 56;
 /// What a path or a place takes, with its index.
 const ENTRY_BYTES: usize = 160;
 
@@ -90,9 +90,7 @@ impl Places {
         }
         let caller = self.paths[parent as usize];
         let stage = site.source.stage.or(caller.stage);
-        let mut ancestors = std::iter::successors(Some(parent), |&id| Some(self.paths[id as usize].parent))
-            .take_while(|&id| id > CUT_OFF);
-        let folds_into = ancestors
+        let folds_into = upwards(&self.paths, parent)
             .find(|&id| (self.paths[id as usize].function, self.paths[id as usize].stage) == (function, stage));
         if caller.depth >= MAX_DEPTH && folds_into.is_none() {
             return self.step(CUT_OFF, site, function);
@@ -112,6 +110,12 @@ impl Places {
         id
     }
 
+    /// Whether a path leads through its own function, in whatever stage, or may do as it is cut off.
+    pub fn may_nest(&self, path: u32) -> bool {
+        let Path { parent, function, .. } = self.paths[path as usize];
+        parent == CUT_OFF || upwards(&self.paths, parent).any(|id| self.paths[id as usize].function == function)
+    }
+
     /// The place inside a call on `path` from `caller`, if the call is of `class`.
     pub fn inside(&mut self, caller: Place, path: u32, class: Option<Class>) -> u32 {
         let Path { function, folds_into, .. } = self.paths[path as usize];
@@ -127,6 +131,11 @@ impl Places {
         }
         self.id(place)
     }
+}
+
+/// A path, then its parent, and so on.
+pub(super) fn upwards(paths: &[Path], path: u32) -> impl Iterator<Item = u32> {
+    std::iter::successors(Some(path), |&id| Some(paths[id as usize].parent)).take_while(|&id| id > CUT_OFF)
 }
 
 impl Path {

@@ -1,92 +1,163 @@
-//! The arguments of the call that is starting, as the macro's code hands them over.
+//! Reads the arguments of the call that is starting.
 
-use crate::fingerprint::{Digest, Fingerprint, guarded, mix};
+use crate::arguments::Arguments;
+use crate::fingerprint::{Digest, Fingerprint, fold};
 use crate::log::Pairs;
 use crate::recording::{Dims, Footprint, How, Part};
+use crate::sync::Private;
+use std::sync::OnceLock;
 
 /// Parts past this many still count for the input, but are not told apart.
 pub(super) const MAX_PARTS: usize = 32;
+const LAST_PART: usize = MAX_PARTS - 1;
+const NEAR_PARTS: usize = 4;
+/// A call whose hashing took more work than this has its node looked at again.
+pub(super) const NOTABLE_WORK: usize = 2048;
 
-/// The arguments of one call.
-#[derive(Clone, Default)]
-pub struct Reading {
-    pub(super) values: [u64; MAX_PARTS],
-    pub(super) count: usize,
-    pub(super) weak: bool,
-    pub(super) work: usize,
-    pub(super) fuel: usize,
-    /// Sizes and shown values are wanted too.
-    pub(super) detailed: bool,
-    pub(super) dims: Option<Dims>,
-    pub(crate) shown: Pairs,
-    pub(super) described: Box<Described>,
-    /// The call has no input at all, though its function can have.
-    pub(crate) blank: bool,
+/// The arguments of one call, while they are read. It lives on the stack, so that for a warm call
+/// of plain values all of it stays in registers.
+pub struct Reading<'a> {
+    read: Read,
+    /// The last part that is told apart, together with all after it.
+    rest: u64,
+    fuel: usize,
+    last: &'a Parts,
+    details: Option<&'a mut Details>,
 }
 
-impl Reading {
-    /// Reads an argument.
+/// What came of reading them.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Read {
+    pub key: u64,
+    pub parts: usize,
+    /// A bit for each part that differs from the last call's.
+    pub changed: u64,
+    pub work: usize,
+    pub weak: bool,
+}
+
+impl Read {
     #[inline(always)]
-    pub fn argument<T: Fingerprint>(&mut self, name: &'static str, value: T) {
-        value.read_as(name, self);
+    pub fn is_odd(&self) -> bool {
+        self.weak || self.work > NOTABLE_WORK
+    }
+}
+
+/// The fingerprints of one call's parts: its arguments, or their fields.
+#[derive(Default)]
+pub(super) struct Parts {
+    near: [Private; NEAR_PARTS],
+    far: OnceLock<Box<[Private; MAX_PARTS - NEAR_PARTS]>>,
+}
+
+impl Parts {
+    #[inline(always)]
+    fn at(&self, index: usize) -> &Private {
+        self.near.get(index).unwrap_or_else(|| &self.far.get_or_init(Box::default)[index - NEAR_PARTS])
     }
 
-    /// [`Reading::argument`] for a whole program's functions, which share a copy for each type.
-    #[inline(never)]
-    pub fn unmarked_argument<T: Fingerprint>(&mut self, name: &'static str, value: T) {
-        self.argument(name, value);
+    /// Sets one, and returns its bit if that changed it.
+    #[inline(always)]
+    pub fn replace(&self, index: usize, value: u64) -> u64 {
+        let part = self.at(index);
+        let changed = part.get() != value;
+        part.set(value);
+        u64::from(changed) << index
+    }
+
+    pub fn first(&self, count: usize) -> Box<[u64]> {
+        (0..count.min(MAX_PARTS)).map(|index| self.at(index).get()).collect()
+    }
+}
+
+impl<'a> Reading<'a> {
+    /// Reads `arguments` over the `last` ones. `instance` tells a generic function's apart.
+    #[inline(always)]
+    pub(super) fn of(
+        arguments: &mut (impl Arguments + ?Sized),
+        instance: u64,
+        fuel: usize,
+        last: &'a Parts,
+        details: Option<&'a mut Details>,
+    ) -> Read {
+        let mut reading = Self { read: Read { key: instance, ..Read::default() }, rest: 0, fuel, last, details };
+        arguments.read(&mut reading);
+        if reading.read.parts > LAST_PART {
+            reading.read.changed |= last.replace(LAST_PART, reading.rest);
+        }
+        reading.read
+    }
+
+    /// Reads an argument.
+    #[inline(always)]
+    pub fn argument<T: Fingerprint + ?Sized>(&mut self, value: &T) {
+        value.read_as(self);
+        if let Some(details) = &mut self.details {
+            details.labels = details.labels.get(1..).unwrap_or_default();
+        }
     }
 
     /// Reads one field of an argument.
     #[inline(never)]
-    pub fn field<T: Fingerprint>(&mut self, argument: &'static str, field: &'static str, value: T) {
-        self.part(argument, Some(field), &value);
+    pub fn field<T: Fingerprint>(&mut self, field: &'static str, value: T) {
+        self.add_apart(Some(field), &value.digest(self.fuel));
     }
 
-    /// Reads an argument, or one field of it, as a whole.
+    /// Reads an argument as a whole.
     #[inline(always)]
-    pub fn part<T: Fingerprint + ?Sized>(&mut self, argument: &'static str, field: Option<&'static str>, value: &T) {
-        self.digest(argument, field, value.digest(self.fuel));
+    pub(crate) fn whole<T: Fingerprint + ?Sized>(&mut self, value: &T) {
+        self.add(None, &value.digest(self.fuel));
+    }
+
+    /// One copy of [`Reading::add`] for the fields of all types.
+    #[inline(never)]
+    pub(crate) fn add_apart(&mut self, field: Option<&'static str>, digest: &Digest) {
+        self.add(field, digest);
     }
 
     #[inline(always)]
-    pub(crate) fn digest(&mut self, argument: &'static str, field: Option<&'static str>, digest: Digest) {
-        let index = self.count;
-        self.count += 1;
-        match self.values.get_mut(index) {
-            Some(value) => *value = digest.value,
-            None => self.values[MAX_PARTS - 1] = mix(self.values[MAX_PARTS - 1]) ^ digest.value,
+    fn add(&mut self, field: Option<&'static str>, digest: &Digest) {
+        let (index, read) = (self.read.parts, &mut self.read);
+        if index < LAST_PART {
+            read.changed |= self.last.replace(index, digest.value);
+        } else {
+            self.rest = fold(self.rest ^ digest.value);
         }
-        self.work += digest.work;
-        self.weak |= !digest.how.is_proof();
-        if self.detailed {
-            self.described.note(index, argument, field, digest);
-        }
-    }
-
-    /// Runs a `key` expression. One that panics leaves the input unknown.
-    #[inline(always)]
-    pub fn key(&mut self, read: impl FnOnce(&mut Self)) {
-        if guarded(|| read(self)).is_none() {
-            self.digest("key", None, Digest::free(0, How::Panicked));
+        (read.key, read.parts, read.work) = (fold(read.key ^ digest.value), index + 1, read.work + digest.work);
+        read.weak |= !digest.how.is_proof();
+        if let Some(details) = &mut self.details {
+            details.note(index, field, digest);
         }
     }
 
-    /// Whether [`Reading::dims`] and [`Reading::show`] have a listener.
+    /// Where sizes and shown values go, if they are wanted.
     #[inline(always)]
-    pub fn wants_details(&self) -> bool {
-        self.detailed
+    pub(crate) fn details(&mut self) -> Option<&mut Details> {
+        self.details.as_deref_mut()
     }
+}
 
-    /// Offers the input's size. The first offer holds.
-    #[inline]
-    pub fn dims(&mut self, dims: Option<Dims>) {
-        self.dims = self.dims.or(dims);
-    }
+/// What is found out about only a few calls.
+#[derive(Clone, Default)]
+pub struct Details {
+    /// They are being taken for the call that is starting.
+    pub(super) are_wanted: bool,
+    pub(crate) are_logged: bool,
+    /// The names of the arguments that are still to come.
+    pub(super) labels: &'static [&'static str],
+    pub(crate) dims: Option<Dims>,
+    pub(crate) shown: Pairs,
+    /// What is known of the function's parts, by index, and what this call has added to that.
+    pub(super) known: [Option<(How, u8)>; MAX_PARTS],
+    pub(super) news: Vec<(usize, Part)>,
+    /// The size of all of this call's parts.
+    pub(super) size: Footprint,
+}
 
+impl Details {
     /// Runs a `dims` expression.
     pub fn given_dims(&mut self, dims: impl FnOnce() -> Option<Dims>) {
-        self.dims = guarded(dims).flatten();
+        self.dims = crate::fingerprint::guarded(dims).flatten();
     }
 
     /// The values that the user asked to see.
@@ -94,39 +165,18 @@ impl Reading {
         &mut self.shown
     }
 
-    #[inline(always)]
-    pub(super) fn parts(&self) -> &[u64] {
-        &self.values[..self.count.min(MAX_PARTS)]
-    }
-
-    #[inline(always)]
-    pub(super) fn start(&mut self) {
-        (self.count, self.work, self.weak, self.blank) = (0, 0, false, false);
-    }
-}
-
-/// What is known of a function's parts, by index, and what this call has added to that.
-#[derive(Clone, Default)]
-pub(super) struct Described {
-    pub known: [Option<(How, u8)>; MAX_PARTS],
-    pub news: Vec<(usize, Part)>,
-    /// The size of all of this call's parts.
-    pub size: Footprint,
-}
-
-impl Described {
     #[inline(never)]
-    fn note(&mut self, index: usize, argument: &str, field: Option<&str>, Digest { how, work, size, .. }: Digest) {
+    fn note(&mut self, index: usize, field: Option<&str>, &Digest { how, work, size, .. }: &Digest) {
         self.size = Footprint { bytes: self.size.bytes + size.bytes.max(8), blocks: self.size.blocks + size.blocks };
-        let index = index.min(MAX_PARTS - 1);
+        let index = index.min(LAST_PART);
         let work = work.max(size.bytes.min(240) as usize);
         let magnitude = work.checked_ilog2().unwrap_or(0) as u8;
         let known = self.known[index];
         let now = known.map_or((how, magnitude), |known| (known.0.max(how), known.1.max(magnitude)));
         if known != Some(now) {
             self.known[index] = Some(now);
-            let part = Part { argument: argument.to_owned(), field: field.map(str::to_owned), how, work: work as u64 };
-            self.news.push((index, part));
+            let argument = self.labels.first().copied().unwrap_or("key").to_owned();
+            self.news.push((index, Part { argument, field: field.map(str::to_owned), how, work: work as u64 }));
         }
     }
 }

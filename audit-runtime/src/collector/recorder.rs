@@ -1,13 +1,15 @@
 //! A thread's private side of the collector, and how it grows.
 
 use super::budget::{self, Charge, Need};
-use super::frame::{Extra, Flags, Frame, Position, Run};
+use super::frame::{Extra, Flags, Frame, Position};
 use super::lane::{Lane, Stats, Tally, TallyRef};
 use super::meters::name_key;
 use super::pace::{Cadence, HashCost, Random};
 use super::park::Parked;
 use super::places::places;
-use super::reading::{MAX_PARTS, Reading};
+use super::quick::Chain;
+use super::reading::{Details, MAX_PARTS};
+use super::runs::Run;
 use super::table::{Table, spread};
 use super::{Collector, Function, Purpose};
 use crate::clock::{self, Ticks};
@@ -24,13 +26,16 @@ pub(crate) struct Recorder {
     pub valid_for: u64,
     /// Its thread is past its destructors, so it goes back whenever no call is open.
     pub transient: bool,
-    pub reading: Reading,
+    pub(super) details: Box<Details>,
     pub(super) lane: Arc<Lane>,
     pub(super) thread: u64,
     /// The open calls, above a marker for the top level.
     pub(super) frames: Vec<Frame>,
     pub(super) extras: Vec<Extra>,
-    pub(super) runs: Vec<Run>,
+    pub(super) chain: Chain,
+    /// What the innermost frame's scope adds to a key.
+    pub(super) salt: u64,
+    pub(super) displaced: Vec<(TallyRef, Run)>,
     /// The open tasks, each with the serial of the marker that holds it.
     pub(super) tasks: Vec<(u64, Arc<super::OpenTask>)>,
     pub(super) tasks_begun: u64,
@@ -40,7 +45,7 @@ pub(crate) struct Recorder {
     /// How many calls the time of the call that is starting will stand for.
     pub(super) weight: u32,
     /// By site: the tally that its last call had, which is as a rule the next one's too.
-    pub(super) recent: [TallyRef; RECENT],
+    recent: [TallyRef; RECENT],
     /// The time that the toolkit itself has taken on this thread.
     pub(super) stolen: Ticks,
     /// When the toolkit began some slow work for the call that is starting.
@@ -59,7 +64,8 @@ pub(crate) struct Recorder {
     counts_charge: Charge<{ Need::COUNTS }>,
 }
 
-pub(super) const RECENT: usize = 256;
+pub(super) const NO_ADDRESS: u64 = u64::MAX;
+const RECENT: usize = 256;
 
 /// The private side of a [`Tally`].
 pub(super) struct Node {
@@ -68,7 +74,6 @@ pub(super) struct Node {
     pub place: u32,
     pub stage: Option<&'static str>,
     pub cadence: Cadence,
-    pub last_parts: Box<[u64]>,
     pub announces: bool,
 }
 
@@ -120,7 +125,7 @@ impl Recorder {
         // Each recorder has a range of serials to itself: a week's worth at full speed.
         static RANGES: AtomicU64 = AtomicU64::new(0);
         let serial = RANGES.fetch_add(1, Relaxed) << 46;
-        let none = lane.add(Tally { address: u64::MAX, ..Tally::default() });
+        let none = lane.add(Tally { address: NO_ADDRESS, quick_address: NO_ADDRESS, ..Tally::default() });
         let top_level = Frame {
             serial: 0,
             key: 0,
@@ -128,7 +133,7 @@ impl Recorder {
             stolen: 0,
             position: Position::default(),
             tally: none,
-            runs: 0,
+            displaced: 0,
             expected: Default::default(),
             flags: Flags::MARKER,
             weight: 0,
@@ -139,12 +144,14 @@ impl Recorder {
             collector,
             valid_for: Self::NEVER_VALID,
             transient: false,
-            reading: Reading::default(),
+            details: Box::default(),
             lane,
             thread: 0,
             frames: vec![top_level],
             extras: Vec::new(),
-            runs: Vec::new(),
+            chain: Chain::new(none),
+            salt: 0,
+            displaced: Vec::new(),
             tasks: Vec::new(),
             tasks_begun: 0,
             meters: Default::default(),
@@ -170,7 +177,10 @@ impl Recorder {
     /// The last thread's top-level calls are no loop with this one's.
     pub(super) fn serve_thread(&mut self, number: u64) {
         (self.thread, self.valid_for, self.transient) = (number, Self::NEVER_VALID, false);
-        self.runs.clear();
+        self.serial += 1;
+        self.frames[0].key = self.serial;
+        self.displaced.clear();
+        self.rebase();
     }
 
     #[inline(always)]
@@ -252,14 +262,27 @@ impl Recorder {
         })
     }
 
+    /// The tally that `site` used last, or any other.
+    #[inline(always)]
+    pub(super) fn recent_tally(&self, site: &Site) -> TallyRef {
+        self.recent[site.id() as usize % RECENT]
+    }
+
+    /// The tally for a call of `site` from `place`, if there has been one.
+    #[inline(always)]
+    pub(super) fn known_tally(&mut self, place: u32, site: &Site) -> Option<TallyRef> {
+        let recent = &mut self.recent[site.id() as usize % RECENT];
+        if recent.address != address(place, site) {
+            *recent = self.nodes[self.node_index.get(node_key(place, site))?.get() as usize].tally;
+        }
+        Some(*recent)
+    }
+
     /// The tally for a call of `site` from `place`, unless memory has run out.
     #[inline(always)]
     pub(super) fn tally(&mut self, place: u32, site: &'static Site) -> Option<TallyRef> {
-        let index = match self.node_index.get(node_key(place, site)) {
-            Some(index) => index.get() as usize,
-            None => self.find_room_for_node(place, site)?,
-        };
-        Some(self.nodes[index].tally)
+        self.known_tally(place, site)
+            .or_else(|| self.find_room_for_node(place, site).map(|index| self.nodes[index].tally))
     }
 
     #[cold]
@@ -297,15 +320,16 @@ impl Recorder {
     fn add_node(&mut self, place: u32, site: &'static Site) -> usize {
         let function_id = site.register();
         let function = self.local(function_id, site);
-        let (caller, path, stage, inside) = {
+        let (caller, path, stage, inside, may_nest) = {
             let mut places = places();
             let caller = places.place(place);
             let path = places.step(caller.path, site, function_id);
-            (caller, path, places.paths[path as usize].stage, places.inside(caller, path, None))
+            (caller, path, places.paths[path as usize].stage, places.inside(caller, path, None), places.may_nest(path))
         };
         let (stats, first_at) = (self.functions[function].stats.clone(), self.collector.elapsed());
         let tally = self.lane.add(Tally {
             address: address(place, site),
+            quick_address: if may_nest || site.source.scope { NO_ADDRESS } else { address(place, site) },
             stats,
             path,
             caller,
@@ -315,15 +339,8 @@ impl Recorder {
             ..Tally::default()
         });
         tally.inside[0].set(inside.into());
-        self.nodes.push(Node {
-            tally,
-            site,
-            place,
-            stage,
-            cadence: Cadence::default(),
-            last_parts: Box::default(),
-            announces: self.logs(),
-        });
+        tally.quick.shares_place.set(may_nest.into());
+        self.nodes.push(Node { tally, site, place, stage, cadence: Cadence::default(), announces: self.logs() });
         self.node_index.insert(node_key(place, site), self.nodes.len() as u64 - 1, None);
         self.nodes.len() - 1
     }
@@ -337,10 +354,11 @@ impl Recorder {
         let (shared, stats) = (self.collector.function(site), Arc::<Stats>::default());
         self.lane.functions.lock().push((shared.clone(), stats.clone()));
         self.function_index.insert(key, self.functions.len() as u64, None);
+        let warm = Table::published_to(&stats.warm);
         self.functions.push(Local {
             stats,
             shared,
-            warm: Table::default(),
+            warm,
             candidates: Box::default(),
             candidates_charge: Charge::default(),
             may_cause: [site.source.accept.is_none(); 2],
@@ -366,30 +384,29 @@ impl Recorder {
             self.nodes
                 .iter()
                 .filter(|node| node.tally.function == function)
-                .for_each(|node| node.tally.inside[class as usize + 1].set(0));
+                .for_each(|node| node.tally.inside[class as usize + 1].set(node.tally.inside[0].get()));
         }
     }
 
-    /// Readies `reading` to describe the parts of a function, beside fingerprinting them.
-    pub(super) fn read_in_detail(&mut self, function: usize) {
-        let local = &self.functions[function];
-        (self.reading.fuel, self.reading.detailed) = (local.fuel, true);
-        self.reading.described.known = [None; MAX_PARTS];
-        self.reading.described.known[..local.known_parts.len()].copy_from_slice(&local.known_parts);
-        self.reading.described.size = Default::default();
-        self.reading.dims = None;
-        self.reading.shown.clear();
+    /// Has the parts of a function's next input described, beside being fingerprinted.
+    pub(super) fn want_details(&mut self, function: usize) {
+        let (local, details) = (&self.functions[function], &mut *self.details);
+        (details.are_wanted, details.labels) = (true, local.shared.site.source.labels);
+        details.known = [None; MAX_PARTS];
+        details.known[..local.known_parts.len()].copy_from_slice(&local.known_parts);
+        (details.size, details.dims) = Default::default();
+        details.shown.clear();
     }
 
     /// Publishes what the last detailed reading found out about a function's parts.
     pub(super) fn note_parts(&mut self, function: usize) {
-        if self.reading.described.news.is_empty() {
+        if self.details.news.is_empty() {
             return;
         }
         let local = &mut self.functions[function];
-        local.known_parts = self.reading.described.known.iter().copied().take_while(Option::is_some).collect();
+        local.known_parts = self.details.known.iter().copied().take_while(Option::is_some).collect();
         let parts = &mut local.shared.notes.lock().parts;
-        for (index, part) in self.reading.described.news.drain(..) {
+        for (index, part) in self.details.news.drain(..) {
             match parts.get_mut(index) {
                 Some(known) => (known.how, known.work) = (known.how.max(part.how), known.work.max(part.work)),
                 None => parts.push(part),

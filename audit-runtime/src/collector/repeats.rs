@@ -16,8 +16,9 @@ use std::sync::atomic::Ordering::Relaxed;
 pub(super) struct Warm(pub u64);
 
 impl Warm {
-    const SAMPLE: u64 = 1 << Outcome::BITS;
-    const WEAK: u64 = Self::SAMPLE << 1;
+    /// The input stands for itself alone, and not for a sample. A free slot has no such mark.
+    const ITSELF: u64 = 1 << Outcome::BITS;
+    const WEAK: u64 = Self::ITSELF << 1;
     pub const CALL: u64 = Self::WEAK << 1;
 
     pub fn calls(&self) -> u64 {
@@ -49,33 +50,75 @@ fn repeat_flag(flags: Flags) -> Flags {
     if flags.any(Flags::WEAK) { Flags::LOOKALIKE } else { Flags::REPEAT }
 }
 
+/// What a scope adds to the keys of the inputs in it.
+#[inline(always)]
+pub(super) fn salt(scope: u32) -> u64 {
+    if scope == 0 { 0 } else { crate::fingerprint::fold(scope.into()) }
+}
+
 impl Input {
-    /// Counts a call in its input's warm entry.
+    /// Counts a call in its input's warm entry, which held `before`.
     #[inline(always)]
-    pub fn of_warm(entry: &Word, key: u64, flags: Flags) -> Self {
-        let before = entry.get();
+    fn of_warm(entry: &Word, before: u64, key: u64, flags: Flags) -> Self {
         entry.set(before.wrapping_add(Warm::CALL));
-        Self { key, expected: Outcome((before & (Warm::SAMPLE - 1)) as u32), flags: flags | repeat_flag(flags) }
+        Self { key, expected: Outcome((before & (Warm::ITSELF - 1)) as u32), flags: flags | repeat_flag(flags) }
+    }
+
+    #[inline(always)]
+    pub fn none(flags: Flags) -> Self {
+        Self { key: 0, expected: Outcome::UNCOMPARED, flags }
+    }
+
+    #[inline(always)]
+    fn unseen(key: u64, flags: Flags) -> Self {
+        Self { key, expected: Outcome::UNCOMPARED, flags: flags.without(Flags::COMPARED) | Flags::UNSEEN }
     }
 }
 
 impl Recorder {
-    /// Classifies a call whose input is not warm, or whose function's inputs are sampled.
+    /// Classifies a call whose input is warm, and where it should be in the thread's own table.
     #[inline(always)]
+    pub(super) fn recognise_at_a_glance(&mut self, tally: TallyRef, key: u64, flags: Flags) -> Option<Input> {
+        // SAFETY: `self` has the table, and does not change it here.
+        let entry = unsafe { tally.stats.warm.glance_as_writer(key) }?;
+        let before = entry.get();
+        (before & Warm::ITSELF != 0).then(|| Input::of_warm(entry, before, key, flags))
+    }
+
+    /// Classifies a call, if that takes no more than a look at the thread's own table.
+    #[inline(always)]
+    pub(super) fn recognise(&mut self, tally: TallyRef, key: u64, flags: Flags) -> Option<Input> {
+        match self.functions[tally.function].warm.get(key).map(|entry| (entry, entry.get())) {
+            Some((entry, before)) => {
+                let has_place = tally.inside[repeat_flag(flags).alike_index()].get() != 0;
+                (has_place && before & Warm::ITSELF != 0).then(|| Input::of_warm(entry, before, key, flags))
+            }
+            None => (key & tally.stats.untracked.get() != 0 && !self.is_tried(key)).then(|| Input::unseen(key, flags)),
+        }
+    }
+
+    /// The serial moves on at every call, so mixed with the key it makes a fair enough coin.
+    #[inline(always)]
+    fn is_tried(&self, key: u64) -> bool {
+        (key ^ self.serial).wrapping_mul(0x9e37_79b9_7f4a_7c15) < u64::MAX / u64::from(SIFT_ONE_IN)
+    }
+
+    /// Classifies a call that was not recognised.
+    #[inline(never)]
     pub(super) fn classify(&mut self, tally: TallyRef, key: u64, flags: Flags) -> Input {
-        let untracked = tally.stats.untracked.get();
-        // The serial moves on at every call, so mixed with the key it makes a fair enough coin.
-        let is_tried = (key ^ self.serial).wrapping_mul(0x9e37_79b9_7f4a_7c15) < u64::MAX / u64::from(SIFT_ONE_IN);
-        if untracked != 0 && !(is_tried && self.sift(tally.function, key, flags)) {
+        // Tables take 0 for a free slot.
+        let (key, untracked) = (key.max(1), tally.stats.untracked.get());
+        if untracked != 0 && !(self.is_tried(key) && self.sift(tally.function, key, flags)) {
             if let Some(entry) = self.functions[tally.function].warm.get(key) {
-                return Input::of_warm(entry, key, flags | Flags::SAMPLE.when(entry.get() & Warm::SAMPLE != 0));
+                return Input::of_warm(
+                    entry,
+                    entry.get(),
+                    key,
+                    flags | Flags::SAMPLE.when(entry.get() & Warm::ITSELF == 0),
+                );
             }
             if key & untracked != 0 {
-                return Input {
-                    key,
-                    expected: Outcome::PENDING,
-                    flags: flags.without(Flags::COMPARED) | Flags::UNSEEN,
-                };
+                return Input::unseen(key, flags);
             }
         }
         Input { key, expected: Outcome::PENDING, flags: self.ask_shared(tally.function, key, flags) }
@@ -99,7 +142,7 @@ impl Recorder {
             return false;
         }
         *slot = if lead + 1 < LEAD_TO_WIN { *slot + 1 } else { 0 };
-        if *slot != 0 || local.warm.get(key).is_some_and(|warm| warm.get() & Warm::SAMPLE == 0) {
+        if *slot != 0 || local.warm.get(key).is_some_and(|warm| warm.get() & Warm::ITSELF != 0) {
             return false;
         }
         let missed = (LEAD_TO_WIN as u32 - 1) * SIFT_ONE_IN;
@@ -132,7 +175,7 @@ impl Recorder {
             Arrival::Repeat { hot } => {
                 flags | Flags::COLD | repeat_flag(flags) | Flags::SAMPLE.when(!hot && local.stats.untracked.get() != 0)
             }
-            Arrival::Untracked => flags.without(Flags::COMPARED) | Flags::UNSEEN,
+            Arrival::Untracked => Input::unseen(key, flags).flags,
         };
         flags | Flags::TIMED | Flags::ALONE
     }
@@ -188,7 +231,7 @@ impl Local {
     }
 
     fn keep_warm(&mut self, key: u64, seen: Seen) {
-        let marks = if self.stats.untracked.get() != 0 && !seen.hot { Warm::SAMPLE } else { 0 }
+        let marks = if self.stats.untracked.get() != 0 && !seen.hot { 0 } else { Warm::ITSELF }
             | if seen.weak { Warm::WEAK } else { 0 };
         let entry = marks | u64::from(seen.outcome.0);
         match self.warm.get(key) {

@@ -5,11 +5,13 @@
 //! inputs it is thinned by fingerprint, as SHARDS does, and distances are scaled back up.
 
 use super::budget::{Charge, Need};
-use super::frame::{Flags, Frame};
-use super::inputs::{Outcome, Unhashed};
+use super::frame::Flags;
+use super::inputs::Unhashed;
+use super::lane::TallyRef;
 use super::recorder::Recorder;
 use crate::clock::Nanos;
-use crate::recording::Origin;
+use crate::recording::{Origin, Reuse};
+use crate::sync::Locked;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 const MAX_TRACE: usize = 1 << 16;
@@ -20,14 +22,19 @@ const MAX_CALLS: (u64, u64) = (400_000, 5_000);
 /// No cache is quicker than a call this short, so once that is clear the trace ends.
 const TOO_CHEAP: f32 = 100.0;
 
+/// The calls and their time, by the least cache size at which they hit.
+type Hits = BTreeMap<u64, (u64, u64)>;
+
 #[derive(Default)]
 pub(super) struct Trace {
     /// Keys, and how long their calls took.
     entries: Vec<(u64, f32)>,
     /// A key is followed if it has none of these bits.
     dropped: u64,
-    pub calls: u64,
-    pub is_over: bool,
+    calls: u64,
+    is_over: bool,
+    /// What is left of the entries once the trace is over and has been read.
+    hits: Option<Hits>,
     charge: Charge<{ Need::TRACES }>,
 }
 
@@ -59,35 +66,37 @@ impl Trace {
         can_thin
     }
 
-    pub fn copy(&self) -> Self {
-        Self { entries: self.entries.clone(), charge: Charge::default(), ..*self }
+    /// Reads a trace. It works on a copy, so that no call waits meanwhile.
+    pub fn read(shared: &Locked<Self>) -> Reuse {
+        let copy = {
+            let trace = shared.lock();
+            Self { entries: trace.entries.clone(), hits: trace.hits.clone(), charge: Charge::default(), ..*trace }
+        };
+        let hits = copy.hits.clone().unwrap_or_else(|| copy.work_out_hits());
+        if copy.is_over && copy.hits.is_none() {
+            *shared.lock() = Self { calls: copy.calls, is_over: true, hits: Some(hits.clone()), ..Self::default() };
+        }
+        Reuse { calls: copy.calls, is_cut_short: copy.is_over, hits, ..Reuse::default() }
     }
 
-    /// The calls and their time, by the least cache size at which they hit.
-    pub fn hits(&self) -> BTreeMap<u64, (u64, u64)> {
-        // A Fenwick tree with a 1 at each key's latest use counts the keys used since any time.
-        let mut tree = vec![0i32; self.entries.len() + 1];
-        let change = |tree: &mut [i32], at: usize, by| {
-            std::iter::successors(Some(at + 1), |at| Some(at + (at & at.wrapping_neg())))
-                .take_while(|&at| at <= self.entries.len())
-                .for_each(|at| tree[at] += by)
-        };
-        let before = |tree: &[i32], at: usize| {
-            std::iter::successors(Some(at), |at| Some(at & at.wrapping_sub(1)))
-                .take_while(|&at| at > 0)
-                .map(|at| tree[at])
-                .sum::<i32>()
-        };
-        let (scale, mut latest, mut hits) =
-            (self.dropped + 1, HashMap::<u64, usize, Unhashed>::default(), BTreeMap::<u64, (u64, u64)>::new());
+    fn work_out_hits(&self) -> Hits {
+        let (mut latest, mut uses) = (HashMap::<u64, usize, Unhashed>::default(), LatestUses::new(self.entries.len()));
+        let mut by_distance = Vec::new();
         for (now, &(key, took)) in self.entries.iter().enumerate() {
-            if let Some(then) = latest.insert(key, now) {
-                let others = (latest.len() as i32 - before(&tree, then + 1)) as u64;
-                let hit = hits.entry(rounded_up(others * scale + 1)).or_default();
-                *hit = (hit.0 + scale, hit.1 + took as u64 * scale);
-                change(&mut tree, then, -1);
+            match latest.insert(key, now) {
+                Some(then) => {
+                    uses.flip(then);
+                    let (calls, time) = &mut by_distance[latest.len() - 1 - uses.before(then)];
+                    (*calls, *time) = (*calls + 1, *time + took as u64);
+                }
+                None => by_distance.push((0, 0)),
             }
-            change(&mut tree, now, 1);
+            uses.flip(now);
+        }
+        let (scale, mut hits) = (self.dropped + 1, Hits::new());
+        for (others, (calls, time)) in (0..).zip(by_distance).filter(|(_, (calls, _))| *calls > 0) {
+            let hit = hits.entry(rounded_up(others * scale + 1)).or_default();
+            *hit = (hit.0 + calls * scale, hit.1 + time * scale);
         }
         // By chance the sample has too many or too few of the hot keys, which are the ones that
         // come back soonest. So that is where the difference is made up.
@@ -102,18 +111,51 @@ impl Trace {
     }
 }
 
+/// A bit at each key's latest use, counted by word and by group of words.
+struct LatestUses {
+    bits: Vec<u64>,
+    in_word: Vec<u8>,
+    in_group: Vec<u32>,
+}
+
+impl LatestUses {
+    const WORDS_IN_GROUP: usize = 32;
+
+    fn new(times: usize) -> Self {
+        let words = times.div_ceil(64);
+        Self { bits: vec![0; words], in_word: vec![0; words], in_group: vec![0; words.div_ceil(Self::WORDS_IN_GROUP)] }
+    }
+
+    fn flip(&mut self, time: usize) {
+        let (word, bit) = (time / 64, 1 << (time % 64));
+        self.bits[word] ^= bit;
+        let change = if self.bits[word] & bit == 0 { -1 } else { 1 };
+        let group = &mut self.in_group[word / Self::WORDS_IN_GROUP];
+        (self.in_word[word], *group) =
+            (self.in_word[word].wrapping_add_signed(change), group.wrapping_add_signed(change.into()));
+    }
+
+    /// How many keys were last used before `time`.
+    fn before(&self, time: usize) -> usize {
+        let (word, group) = (time / 64, time / 64 / Self::WORDS_IN_GROUP);
+        let words: u32 = self.in_word[group * Self::WORDS_IN_GROUP..word].iter().copied().map(u32::from).sum();
+        let bits = (self.bits[word] & ((1 << (time % 64)) - 1)).count_ones();
+        (self.in_group[..group].iter().sum::<u32>() + words + bits) as usize
+    }
+}
+
 /// Sizes are exact up to 256, and within 1% from there.
 fn rounded_up(size: u64) -> u64 {
     size.next_multiple_of(1 << size.ilog2().saturating_sub(7))
 }
 
 impl Recorder {
-    /// Adds a call that has ended to its function's trace.
+    /// Adds a call that has succeeded to its function's trace.
     #[inline(never)]
-    pub(super) fn trace(&mut self, frame: &Frame, flags: Flags, outcome: Outcome, took: Option<Nanos>) {
-        let (mean, local) = (self.nodes[frame.tally.node].cadence.mean(), &mut self.functions[frame.tally.function]);
-        // A cache would have spared the calls inside a repeat, and would not keep a failure.
-        if !local.traces || !outcome.is_success() || flags.any(Flags::WEAK | Flags::NESTED_ALIKE) {
+    pub(super) fn trace(&mut self, tally: TallyRef, key: u64, flags: Flags, took: Option<Nanos>) {
+        let (mean, local) = (self.nodes[tally.node].cadence.mean(), &mut self.functions[tally.function]);
+        // A cache would have spared the calls inside a repeat.
+        if !local.traces || key == 0 || flags.any(Flags::WEAK | Flags::NESTED_ALIKE) {
             return;
         }
         let is_instrumented = local.shared.site.source.origin == Origin::Instrumented;
@@ -121,7 +163,7 @@ impl Recorder {
         trace.is_over |= trace.calls >= if is_instrumented { MAX_CALLS.1 } else { MAX_CALLS.0 }
             || (trace.calls >= 20_000 && local.cadence.mean() < TOO_CHEAP);
         if !trace.is_over {
-            trace.add(frame.key, took.map_or(mean, |took| took as f32));
+            trace.add(key, took.map_or(mean, |took| took as f32));
         }
         local.traces = !trace.is_over;
     }
@@ -148,7 +190,7 @@ mod tests {
                 found.is_some()
             };
             assert_eq!(
-                trace.hits().range(..=size as u64).map(|(_, hit)| hit.0).sum::<u64>(),
+                trace.work_out_hits().range(..=size as u64).map(|(_, hit)| hit.0).sum::<u64>(),
                 keys.iter().filter(is_hit).count() as u64
             );
         }

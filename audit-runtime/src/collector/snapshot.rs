@@ -6,6 +6,7 @@ use super::meters::MeterKind;
 use super::phases::KEPT_EPOCHS;
 use super::places::{self, CUT_OFF, TOP};
 use super::repeats::Warm;
+use super::reuse::Trace;
 use super::workers::OTHER_WORKERS;
 use super::{Collector, Function, MAX_CHECKPOINTS};
 use crate::clock::{self, Nanos};
@@ -163,6 +164,8 @@ impl Builder {
             }
             let (index, calls) = (self.path(tally.path), self.read_tally(tally, elapsed));
             self.recording.paths[index].absorb(calls);
+            self.recording.functions[self.recording.paths[index].function].outcomes.unfinished +=
+                u64::from(matches!(tally.since.get(), since if since != 0 && since & Since::FRAMED == 0));
             parked.entry(index).or_default().iter_mut().zip(sums).for_each(|(sum, word)| *sum = sum.wrapping_add(word));
         }
         let now = clock::since_start(clock::now());
@@ -247,7 +250,7 @@ impl Builder {
             sampled,
             concurrent: tally.concurrent.get() != 0,
             runs: Runs {
-                longest: tally.runs.longest.get().max(1),
+                longest: tally.runs.longest(),
                 loops: thrice,
                 // A run's third call brings the two before it into the loop.
                 calls_in_loops: (tally.calls.get() + 2 * thrice).saturating_sub(tally.runs.first_or_second.get()),
@@ -285,9 +288,7 @@ fn read_function(function: &Function, lanes: &[Arc<Stats>]) -> recording::Functi
         stats.errors.for_each(|id, count| errors.push((id, count)));
         latency.absorb(&stats.latency.read());
     }
-    // Copied, so that no call waits while the distances are worked out.
-    let trace = if inputs.top.is_empty() { Default::default() } else { function.trace.lock().copy() };
-    let hits = trace.hits();
+    let reuse = if inputs.top.is_empty() { Reuse::default() } else { Trace::read(&function.trace) };
     let notes = function.notes.lock();
     let most = |word: &dyn Fn(&Stats) -> u64| lanes.iter().map(|stats| word(stats)).max().unwrap_or(0);
     let mean = |(sum, count): (Footprint, u64)| Footprint {
@@ -331,13 +332,11 @@ fn read_function(function: &Function, lanes: &[Arc<Stats>]) -> recording::Functi
             in_repeats: sum(&|stats| stats.allocated_in_repeats.get()),
         },
         reuse: Reuse {
-            calls: trace.calls,
-            is_cut_short: trace.is_over,
-            hits,
             key_time: most(&|stats| stats.key_time.get()),
             key: mean(notes.key_sizes),
             result: mean(notes.result_sizes),
             result_is_shared: notes.result_is_shared,
+            ..reuse
         },
         untraced_calls: function.untraced.load(Relaxed),
         stepped_aside: notes.stepped_aside,

@@ -6,13 +6,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 #[derive(Default)]
+#[repr(align(16))]
 struct Slot {
     /// 0 while the slot is free.
     key: Word,
     value: Word,
 }
 
-const FIRST_SIZE: usize = 4;
+const SLOT_BYTES: usize = size_of::<Slot>();
+const _: () = assert!(SLOT_BYTES.is_power_of_two());
+/// The bits of a key from here up say where it belongs.
+const HOME_SHIFT: u32 = 40;
 /// Up to here a table is kept emptier, as a second probe costs more than the memory.
 const SMALL: usize = 1 << 14;
 
@@ -26,9 +30,9 @@ pub(crate) struct Table<const NEED: usize> {
 /// The readers' side.
 #[derive(Default)]
 pub(crate) struct View {
-    /// The slots in `published`, or null, for the writer to reach without the lock.
+    /// The slots in `published` and the offset of the last, for the writer to reach without the lock.
     first: AtomicPtr<Slot>,
-    len: AtomicUsize,
+    last: AtomicUsize,
     published: Locked<Option<Arc<[Slot]>>>,
 }
 
@@ -45,7 +49,7 @@ pub(crate) fn gather(key: u64) -> u64 {
 
 impl<const NEED: usize> Default for Table<NEED> {
     fn default() -> Self {
-        Self::with_size(1)
+        Self::with_size(2)
     }
 }
 
@@ -54,6 +58,12 @@ impl<const NEED: usize> Table<NEED> {
         let mut charge = Charge::default();
         charge.add(size * size_of::<Slot>());
         Self { slots: (0..size).map(|_| Slot::default()).collect(), len: 0, charge }
+    }
+
+    pub fn published_to(view: &View) -> Self {
+        let table = Self::default();
+        view.publish(&table.slots);
+        table
     }
 
     #[inline(always)]
@@ -68,7 +78,8 @@ impl<const NEED: usize> Table<NEED> {
 
     pub fn is_full(&self) -> bool {
         let size = self.slots.len();
-        self.len >= if size <= SMALL && NEED != budget::Need::COUNTS { size / 4 } else { size / 2 }
+        // The first key has to grow it, as that is when it is published.
+        self.len == 0 || self.len >= if size <= SMALL && NEED != budget::Need::COUNTS { size / 4 } else { size / 2 }
     }
 
     /// Whether one more key fits the table or the budget.
@@ -80,10 +91,10 @@ impl<const NEED: usize> Table<NEED> {
     #[cold]
     pub fn insert(&mut self, key: u64, value: u64, view: Option<&View>) {
         if self.is_full() {
-            let mut grown = Self::with_size((self.slots.len() * 2).max(FIRST_SIZE));
+            let mut grown = Self::with_size(self.slots.len() * 2);
             entries(&self.slots).for_each(|(key, value)| grown.place(key, value));
             if let Some(view) = view {
-                view.publish(Some(grown.slots.clone()));
+                view.publish(&grown.slots);
             }
             *self = grown;
         }
@@ -110,22 +121,22 @@ impl<const NEED: usize> Table<NEED> {
     /// Empties the table into `each`.
     pub fn drain(&mut self, view: &View, mut each: impl FnMut(u64, u64)) {
         entries(&self.slots).for_each(|(key, value)| each(key, value));
-        view.publish(None);
         self.charge.set(0);
-        *self = Self::default();
+        *self = Self::published_to(view);
     }
 }
 
 /// The key's slot, or the free one where it would go.
 #[inline(always)]
 fn probe(slots: &[Slot], key: u64) -> (&Slot, bool) {
-    let mut index = (key >> 40) as usize;
+    let (home, mut step) = ((key >> HOME_SHIFT) as usize, 0);
     loop {
-        let slot = &slots[index & (slots.len() - 1)];
+        // In this order the first slots that are tried share a cache line.
+        let slot = &slots[(home ^ step) & (slots.len() - 1)];
         match slot.key.get() {
             found if found == key => return (slot, true),
             0 => return (slot, false),
-            _ => index += 1,
+            _ => step += 1,
         }
     }
 }
@@ -135,24 +146,29 @@ fn entries(slots: &[Slot]) -> impl Iterator<Item = (u64, u64)> {
 }
 
 impl View {
-    fn publish(&self, slots: Option<Arc<[Slot]>>) {
+    fn publish(&self, slots: &Arc<[Slot]>) {
         let mut published = self.published.lock();
-        self.first.store(slots.as_ref().map_or(std::ptr::null(), |slots| slots.as_ptr()).cast_mut(), Relaxed);
-        self.len.store(slots.as_ref().map_or(0, |slots| slots.len()), Relaxed);
-        *published = slots;
+        self.first.store(slots.as_ptr().cast_mut(), Relaxed);
+        self.last.store((slots.len() - 1) * SLOT_BYTES, Relaxed);
+        *published = Some(slots.clone());
     }
 
-    /// [`Table::get`], with one pointer fewer to follow.
+    /// [`Table::get`] for a key that is in its first slot or the next, as nearly all are.
     ///
     /// # Safety
     ///
-    /// The caller has the table that publishes here, and does not change it while the result lives.
+    /// The caller has a table that was made by [`Table::published_to`] this, and does not change it
+    /// while the result lives.
     #[inline(always)]
-    pub unsafe fn get_as_writer(&self, key: u64) -> Option<&Word> {
-        let len = Some(self.len.load(Relaxed)).filter(|&len| len > 0)?;
+    pub unsafe fn glance_as_writer(&self, key: u64) -> Option<&Word> {
+        let (first, last) = (self.first.load(Relaxed), self.last.load(Relaxed));
+        let offset = (key >> (HOME_SHIFT - SLOT_BYTES.ilog2())) as usize & last;
         // SAFETY: only the caller publishes, so these are the slots that `published` keeps alive.
-        let (slot, found) = probe(unsafe { std::slice::from_raw_parts(self.first.load(Relaxed), len) }, key);
-        found.then_some(&slot.value)
+        // Their number is a power of two from 2 on, so both offsets are those of one.
+        let [home, next] = [offset, offset ^ SLOT_BYTES].map(|offset| unsafe { &*first.byte_add(offset) });
+        // Which of the two it is cannot be predicted, so no branch asks.
+        let slot = std::hint::select_unpredictable(home.key.get() == key, home, next);
+        (slot.key.get() == key).then_some(&slot.value)
     }
 
     pub fn for_each(&self, mut each: impl FnMut(u64, u64)) {

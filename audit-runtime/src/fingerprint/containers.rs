@@ -20,14 +20,14 @@ macro_rules! pointers {
                 to.add(&**self);
             }
 
-            #[inline]
+            #[inline(always)]
             fn digest(&self, fuel: usize) -> Digest {
                 (**self).digest(fuel)
             }
 
-            #[inline]
-            fn read_as(&self, argument: &'static str, reading: &mut Reading) {
-                (**self).read_as(argument, reading);
+            #[inline(always)]
+            fn read_as(&self, reading: &mut Reading) {
+                (**self).read_as(reading);
             }
 
             fn variant(&self) -> Option<&'static str> {
@@ -66,7 +66,7 @@ impl<T: Fingerprint> Fingerprint for [T] {
         T::fingerprint_all(&self[..shown], to);
     }
 
-    #[inline]
+    #[inline(always)]
     fn digest(&self, fuel: usize) -> Digest {
         T::digest_all(self, fuel)
     }

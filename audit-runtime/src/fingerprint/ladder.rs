@@ -17,7 +17,7 @@ use std::path::Path;
 /// Declares a chain of rungs, top first, and the function that steps onto it.
 macro_rules! rungs {
     ($start:ident: $top:ident $($rung:ident)*) => {
-        #[inline(always)]
+        #[inline]
         pub fn $start<T: ?Sized>(value: &T) -> $top<'_, T> {
             $top::new(value)
         }
@@ -46,7 +46,7 @@ macro_rules! rungs {
         }
         impl<'a, T: ?Sized, Mode> std::ops::Deref for $rung<'a, T, Mode> {
             type Target = $next<'a, T, Mode>;
-            #[inline(always)]
+            #[inline]
             fn deref(&self) -> &Self::Target {
                 &self.0
             }
@@ -68,39 +68,39 @@ pub trait Marked {}
 impl Marked for () {}
 impl Marked for ByContent {}
 
-#[inline(always)]
+#[inline]
 pub fn result<T: ?Sized>(value: &T) -> Own<'_, T, ByContent> {
     Own::new(value)
 }
 
-#[inline(always)]
+#[inline]
 pub fn unmarked<T: ?Sized>(value: &T) -> Own<'_, T, Unmarked> {
     Own::new(value)
 }
 
 /// For `dyn` types. A trait written for `dyn Trait` holds only for `'static`, which lookup cannot
 /// see and the borrow checker would then refuse.
-#[inline(always)]
+#[inline]
 pub fn by_address<T: ?Sized>(value: &T) -> Pointed<'_, T> {
     Pointed::new(value)
 }
 
 impl<'a, T: Fingerprint + ?Sized, M> Own<'a, T, M> {
-    #[inline(always)]
+    #[inline]
     pub fn pick(&self) -> &'a T {
         self.value()
     }
 }
 
 impl<'a, T: Hash + ?Sized, M> Hashed<'a, T, M> {
-    #[inline(always)]
+    #[inline]
     pub fn pick(&self) -> ByHash<'a, T> {
         ByHash(self.value())
     }
 }
 
 impl<'a, T: serde::Serialize + ?Sized, M: Marked> Serialized<'a, T, M> {
-    #[inline(always)]
+    #[inline]
     pub fn pick(&self) -> BySerialize<'a, T> {
         BySerialize(self.value())
     }
@@ -109,7 +109,7 @@ impl<'a, T: serde::Serialize + ?Sized, M: Marked> Serialized<'a, T, M> {
 macro_rules! views {
     ($($rung:ident: $view:ty),*) => {$(
         impl<'a, T: AsRef<$view> + ?Sized, M: Marked> $rung<'a, T, M> {
-            #[inline(always)]
+            #[inline]
             pub fn pick(&self) -> ByView<'a, T, $view> {
                 ByView(self.value(), T::as_ref)
             }
@@ -119,7 +119,7 @@ macro_rules! views {
 views!(Text: str, Binary: [u8], Located: Path);
 
 impl<'a, T: Debug + ?Sized> Debugged<'a, T> {
-    #[inline(always)]
+    #[inline]
     pub fn pick(&self) -> ByDebug<'a, T> {
         ByDebug(self.value())
     }
@@ -136,38 +136,19 @@ impl<T> Pointer for Vec<T> {}
 impl<P: Pointer> Pointer for std::pin::Pin<P> {}
 
 impl<T: Pointer, M> Pointed<'_, T, M> {
-    #[inline(always)]
+    #[inline]
     pub fn pick(&self) -> Stub {
         let target: &T::Target = self.value();
         // Hashing the pointer takes in its length or its vtable too.
-        let mut place = Place(0);
-        std::ptr::hash(target, &mut place);
+        let place = super::word_of(&std::ptr::from_ref(target)) as usize;
         // A trait object with no data is all in its vtable, and an empty slice in its length.
         let is_bare = size_of_val(target) == 0 && size_of::<&T::Target>() > size_of::<&()>();
-        Stub(place.0, if is_bare { How::Fingerprint } else { How::Address })
-    }
-}
-
-struct Place(usize);
-
-impl std::hash::Hasher for Place {
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_usize(byte.into()));
-    }
-
-    #[inline]
-    fn write_usize(&mut self, word: usize) {
-        self.0 = self.0.rotate_left(24) ^ word;
-    }
-
-    fn finish(&self) -> u64 {
-        self.0 as u64
+        Stub(place, if is_bare { How::Fingerprint } else { How::Address })
     }
 }
 
 impl<T: ?Sized, M> Bottom<'_, T, M> {
-    #[inline(always)]
+    #[inline]
     pub fn pick(&self) -> Stub {
         Stub(0, How::Unread)
     }

@@ -18,7 +18,8 @@ pub(crate) use guard::{guarded, note_new_site};
 
 use crate::collector::Reading;
 use crate::recording::{Footprint, How};
-use xxhash_rust::{xxh3::xxh3_64, xxh64::Xxh64};
+use std::hash::{BuildHasher, Hash, Hasher};
+use xxhash_rust::{xxh3::xxh3_64, xxh64::Xxh64, xxh64::xxh64};
 
 /// How a type is compared. Derive it, or feed every part that tells two values apart.
 pub trait Fingerprint {
@@ -32,6 +33,15 @@ pub trait Fingerprint {
         Self: Sized,
     {
         to.each(values);
+    }
+
+    /// Whether [`Fingerprint::fingerprint_all`] is overridden so.
+    #[doc(hidden)]
+    fn is_number() -> bool
+    where
+        Self: Sized,
+    {
+        false
     }
 
     /// The whole value's fingerprint. Types that run no user code override it to skip the set-up.
@@ -57,9 +67,9 @@ pub trait Fingerprint {
 
     /// Hands the value over as an argument. Instrumented structs override it to go field by field.
     #[doc(hidden)]
-    #[inline]
-    fn read_as(&self, argument: &'static str, reading: &mut Reading) {
-        reading.part(argument, None, self);
+    #[inline(always)]
+    fn read_as(&self, reading: &mut Reading) {
+        reading.whole(self);
     }
 
     /// The name of an instrumented enum's variant.
@@ -102,6 +112,8 @@ impl Digest {
     }
 }
 
+/// Up to here bytes are two words, and one multiplication is enough.
+const TINY: usize = 16;
 /// XXH3 collides on longer structured inputs (see the tests), so XXH64 takes over from here.
 const SHORT: usize = 240;
 /// A run of bytes hashes about this many times faster than the same bytes one field at a time.
@@ -197,14 +209,14 @@ impl Fingerprinter {
     fn apart(&mut self, feed: &dyn Fn(&mut Self)) -> u64 {
         let mut inner = self.branch();
         feed(&mut inner);
-        self.join(inner)
+        self.join(&mut inner)
     }
 
     fn branch(&self) -> Self {
         Self::above(self.stack_floor, self.fuel.saturating_sub(self.work))
     }
 
-    fn join(&mut self, branch: Self) -> u64 {
+    fn join(&mut self, branch: &mut Self) -> u64 {
         self.stopped |= branch.stopped;
         let digest = branch.digest(0);
         self.note(digest.how);
@@ -234,7 +246,23 @@ impl Fingerprinter {
     #[inline]
     fn bytes(&mut self, bytes: &[u8]) {
         self.length(bytes.len());
-        self.raw(bytes);
+        self.run(bytes);
+    }
+
+    /// [`Fingerprinter::raw`] for what may be long. That is quicker hashed on its own than as a part
+    /// of the stream, and gives what [`Fingerprinter::apart`] would.
+    #[inline]
+    fn run(&mut self, bytes: &[u8]) {
+        if bytes.len() <= SHORT { self.raw(bytes) } else { self.long_run(bytes) }
+    }
+
+    #[inline(never)]
+    fn long_run(&mut self, bytes: &[u8]) {
+        self.spend(bytes.len() / BULK_DISCOUNT);
+        self.size.bytes += bytes.len() as u64 - 8;
+        if !self.stopped {
+            self.raw(&xxh64(bytes, 0).to_ne_bytes());
+        }
     }
 
     /// Adds bytes whose length the reader of the stream would already know.
@@ -291,7 +319,7 @@ impl Fingerprinter {
     }
 
     #[inline]
-    fn digest(mut self, address: usize) -> Digest {
+    fn digest(&mut self, address: usize) -> Digest {
         let rest = &self.buffer[..self.buffered];
         let value = match &mut self.long {
             _ if self.stopped => address as u64,
@@ -299,7 +327,7 @@ impl Fingerprinter {
                 long.update(rest);
                 long.digest()
             }
-            None => xxh3_64(rest),
+            None => hash_short(rest),
         };
         Digest {
             value,
@@ -311,18 +339,33 @@ impl Fingerprinter {
 }
 
 /// The fingerprint of a run of bytes that stands alone.
-#[inline]
+#[inline(always)]
 fn digest_bytes(bytes: &[u8], fuel: usize) -> Digest {
     let size = Footprint { bytes: bytes.len() as u64, blocks: 1 };
     if bytes.len() <= SHORT {
-        return Digest { size, ..Digest::free(xxh3_64(bytes), How::Fingerprint) };
+        return Digest { size, ..Digest::free(hash_short(bytes), How::Fingerprint) };
     }
+    std::hint::cold_path();
     let work = bytes.len() / BULK_DISCOUNT;
     if work > fuel {
         let place = mix(bytes.as_ptr().addr() as u64) ^ bytes.len() as u64;
         return Digest::free(place, How::TooLarge);
     }
-    Digest { value: xxhash_rust::xxh64::xxh64(bytes, 0), how: How::Fingerprint, work, size }
+    Digest { value: xxh64(bytes, 0), how: How::Fingerprint, work, size }
+}
+
+#[inline(always)]
+fn hash_short(bytes: &[u8]) -> u64 {
+    #[inline(never)]
+    fn longer(bytes: &[u8]) -> u64 {
+        xxh3_64(bytes)
+    }
+    if bytes.len() > TINY {
+        return longer(bytes);
+    }
+    let mut hasher = foldhash::fast::FixedState::with_seed(0).build_hasher();
+    hasher.write(bytes);
+    hasher.finish()
 }
 
 /// Spreads every bit over the word. It is one-to-one, so it makes no collision of its own.
@@ -339,6 +382,35 @@ pub(crate) fn mix(mut word: u64) -> u64 {
 pub(crate) fn fold(word: u64) -> u64 {
     let product = u128::from(word ^ 0xa076_1d64_78bd_642f) * u128::from(word.rotate_left(32) ^ 0xe703_7ed1_a0b4_28db);
     product as u64 ^ (product >> 64) as u64
+}
+
+/// A word for an id, an address or a discriminant: what hashes as a number or two.
+#[inline]
+pub(crate) fn word_of(value: &impl Hash) -> u64 {
+    struct Words(u64);
+    impl Hasher for Words {
+        #[inline]
+        fn write(&mut self, bytes: &[u8]) {
+            bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+        }
+
+        #[inline]
+        fn write_u64(&mut self, word: u64) {
+            self.0 = self.0.rotate_left(24) ^ word;
+        }
+
+        #[inline]
+        fn write_usize(&mut self, word: usize) {
+            self.write_u64(word as u64);
+        }
+
+        fn finish(&self) -> u64 {
+            self.0
+        }
+    }
+    let mut words = Words(0);
+    value.hash(&mut words);
+    words.0
 }
 
 #[cfg(all(test, not(loom)))]

@@ -1,21 +1,27 @@
 //! `Fingerprint` for arrays: equal shapes and elements are equal, whatever the memory layout.
 
 use super::shape::{Dims, Grid};
-use super::{Fingerprint, Fingerprinter};
+use super::{Fingerprint, Fingerprinter, SHORT};
 
 macro_rules! arrays {
     ($($ndarray:ident),*) => {$(
         impl<S: $ndarray::Data<Elem: Fingerprint>, D: $ndarray::Dimension> Fingerprint for $ndarray::ArrayBase<S, D> {
             fn fingerprint(&self, to: &mut Fingerprinter) {
                 to.add(self.shape());
+                let each = |to: &mut Fingerprinter| {
+                    let _ = self.iter().all(|element| {
+                        to.add(element);
+                        !to.stopped
+                    });
+                };
                 match self.as_slice() {
                     Some(elements) => S::Elem::fingerprint_all(elements, to),
-                    None => {
-                        let _ = self.iter().all(|element| {
-                            to.add(element);
-                            !to.stopped
-                        });
+                    // In one piece, these would have been a long run of bytes.
+                    None if S::Elem::is_number() && self.len().saturating_mul(size_of::<S::Elem>()) > SHORT => {
+                        let run = to.apart(&each);
+                        to.add(&run);
                     }
+                    None => each(to),
                 }
             }
 

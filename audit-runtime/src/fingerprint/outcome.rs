@@ -4,20 +4,19 @@ use super::Fingerprint;
 use super::ladder::rungs;
 use std::convert::Infallible;
 use std::fmt::{self, Debug, Write};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem;
 
 rungs!(returned: Fallible Certain);
 
 impl<'a, T, E> Fallible<'a, Result<T, E>> {
-    #[inline(always)]
+    #[inline]
     pub fn split(&self) -> Result<&'a T, &'a E> {
         self.value().as_ref()
     }
 }
 
 impl<'a, T> Certain<'a, T> {
-    #[inline(always)]
+    #[inline]
     pub fn split(&self) -> Result<&'a T, &'a Infallible> {
         Ok(self.value())
     }
@@ -38,7 +37,7 @@ pub trait AnyErrorKind {
 
 impl<E> AnyErrorKind for ErrorKind<'_, E> {
     fn id(&self) -> u64 {
-        super::mix(std::any::type_name::<E>().as_ptr().addr() as u64) ^ self.variant
+        super::mix(super::mix(std::any::type_name::<E>().as_ptr().addr() as u64) ^ self.variant)
     }
 
     fn name(&self) -> String {
@@ -65,8 +64,7 @@ fn number_of<E>(error: &E) -> String {
 }
 
 fn kind<E>(error: &E, name_variant: fn(&E) -> Option<String>) -> ErrorKind<'_, E> {
-    let variant = BuildHasherDefault::<DefaultHasher>::new().hash_one(mem::discriminant(error));
-    ErrorKind { error, variant, name_variant }
+    ErrorKind { error, variant: super::word_of(&mem::discriminant(error)), name_variant }
 }
 
 rungs!(error: Io Declared Debugged Unnamed);

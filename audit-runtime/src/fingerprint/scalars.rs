@@ -28,7 +28,11 @@ macro_rules! numbers {
 
             #[inline]
             fn fingerprint_all(values: &[Self], to: &mut Fingerprinter) {
-                to.raw(bytes_of(values));
+                to.run(bytes_of(values));
+            }
+
+            fn is_number() -> bool {
+                true
             }
 
             #[inline]
@@ -36,7 +40,7 @@ macro_rules! numbers {
                 digest_bytes(bytes_of(values), fuel)
             }
 
-            #[inline]
+            #[inline(always)]
             fn digest(&self, fuel: usize) -> Digest {
                 digest_number(&self.to_ne_bytes(), fuel)
             }
@@ -66,7 +70,7 @@ macro_rules! compared_as {
                 $simpler.fingerprint(to);
             }
 
-            #[inline]
+            #[inline(always)]
             fn digest(&self, fuel: usize) -> Digest {
                 let $value = self;
                 $simpler.digest(fuel)
@@ -99,7 +103,7 @@ impl Fingerprint for Bytes<'_> {
         to.bytes(self.0);
     }
 
-    #[inline]
+    #[inline(always)]
     fn digest(&self, fuel: usize) -> Digest {
         digest_bytes(self.0, fuel)
     }

@@ -206,7 +206,7 @@ impl Parts<'_> {
         let mut branch = self.to.branch();
         branch.add(&self.key);
         let fed = feed(value, &mut branch);
-        let value = self.to.join(branch);
+        let value = self.to.join(&mut { branch });
         fed.map(|()| value)
     }
 

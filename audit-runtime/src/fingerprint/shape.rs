@@ -62,10 +62,8 @@ impl<T: Rows + ?Sized> Flat<'_, T> {
 }
 
 impl<T: ?Sized> Shapeless<'_, T> {
-    #[inline(always)]
-    pub fn dims(&self) -> Option<Dims> {
-        None
-    }
+    #[inline]
+    pub fn dims(&self) {}
 }
 
 /// The value of a `dims` option, in whatever integer types the user has at hand.

@@ -89,3 +89,11 @@ fn folding_keeps_counters_and_floats_apart() {
     let inputs = (0..300_000u64).flat_map(|n| [n, (n + 1) << 40, (n as f64 + 0.1).to_bits()]).collect::<HashSet<_>>();
     assert_eq!(inputs.iter().map(|&input| fold(input)).collect::<HashSet<_>>().len(), inputs.len());
 }
+
+#[test]
+fn tiny_texts_stay_apart_whatever_their_length() {
+    let numbered =
+        (0..100_000).flat_map(|n| [format!("{n}"), format!("key-{n}"), format!("{n:016}"), format!("{n:<12}")]);
+    let texts: HashSet<_> = numbered.chain((0..40).flat_map(|n| ["a".repeat(n), "\0".repeat(n)])).collect();
+    assert_eq!(texts.iter().map(|text| of!(text).value).collect::<HashSet<_>>().len(), texts.len());
+}

@@ -5,7 +5,6 @@ use super::with_recorder;
 use crate::call::Call;
 use crate::clock::{self, MICROSECOND, Ticks};
 use crate::recording::Origin;
-use crate::switch::any_on;
 use std::borrow::Cow;
 use std::panic::Location;
 
@@ -82,16 +81,13 @@ impl Meter {
 
     #[inline(always)]
     fn request(&mut self) -> Call {
-        Call(if any_on() { self.open().unwrap_or(0) } else { 0 })
+        if crate::thread::is_on() { self.open() } else { Call::UNRECORDED }
     }
 
-    fn open(&mut self) -> Option<u64> {
-        with_recorder(|recorder| {
-            let site = recorder.site_named(Origin::Iterator, &self.name, None, self.at);
-            let serial = recorder.enter_block(site, |_| ());
-            self.since.get_or_insert_with(clock::now);
-            serial
-        })
+    fn open(&mut self) -> Call {
+        let call = crate::call::enter_named(Origin::Iterator, &self.name, None, self.at, ());
+        self.since.get_or_insert_with(clock::now);
+        call
     }
 
     #[inline(always)]

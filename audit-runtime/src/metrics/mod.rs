@@ -12,20 +12,20 @@ use crate::collector::{Collector, MeterKind, OpenTask, Position, Totals};
 use crate::log::Pairs;
 use crate::marks::Section;
 use crate::switch::is_forked_child;
-use crate::thread::{muted, with_recorder};
+use crate::thread::{muted, with_recorder, with_recorder_as_it_is};
 use std::sync::Arc;
 use std::time::Duration;
 
 #[doc(hidden)]
 #[inline(always)]
 pub fn count(name: &str, amount: impl TryInto<u64>) {
-    with_recorder(|recorder| recorder.count(name, amount.try_into().unwrap_or(0)));
+    with_recorder_as_it_is(|recorder| recorder.count(name, amount.try_into().unwrap_or(0)));
 }
 
 #[doc(hidden)]
 #[inline(always)]
 pub fn observe(name: &str, value: f64) {
-    with_recorder(|recorder| recorder.observe(MeterKind::Value, name, value));
+    with_recorder_as_it_is(|recorder| recorder.observe(MeterKind::Value, name, value));
 }
 
 /// Notes a duration under a name. Inside a task it is also one of the task's phases.

@@ -1,0 +1,176 @@
+//! Calls on hot paths take a quicker way than the first thousand do, and must count the same.
+
+mod support;
+
+use audited::{audited, capture, section};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+/// Enough calls for a path to be hot.
+const WARM_UP: usize = 1300;
+
+#[derive(Clone, Debug)]
+struct Call {
+    function: usize,
+    input: u8,
+    /// How often it is made in a row, once the paths are warm.
+    times: usize,
+    callees: Vec<Call>,
+}
+
+const NAMES: [&str; 5] = ["first", "second", "cached", "waits", "block"];
+const CACHED: usize = 2;
+const BLOCK: usize = 4;
+
+#[audited(skip(inside))]
+fn first(input: u8, inside: &dyn Fn()) -> u8 {
+    inside();
+    input
+}
+
+#[audited(skip(inside))]
+fn second(input: u8, inside: &dyn Fn()) -> u8 {
+    inside();
+    input
+}
+
+#[audited(skip(inside))]
+fn cached(input: u8, inside: &dyn Fn()) -> u8 {
+    inside();
+    if input == 0 {
+        audited::cache_hit();
+    }
+    input
+}
+
+#[audited(skip(inside))]
+async fn waits(input: u8, inside: &dyn Fn()) -> u8 {
+    inside();
+    support::hop().await;
+    inside();
+    input
+}
+
+fn make(calls: &[Call], is_warm: bool) {
+    for call in calls {
+        let inside = || make(&call.callees, is_warm);
+        for _ in 0..if is_warm { call.times } else { 1 } {
+            match NAMES[call.function] {
+                "waits" => _ = support::block_on(waits(call.input, &inside)),
+                "block" => drop((section!("block"), inside())),
+                _ => _ = [first, second, cached][call.function](call.input, &inside),
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Model {
+    calls: [u64; 5],
+    repeats: [u64; 5],
+    seen: HashSet<(usize, u8)>,
+    /// By parent and callee: the most calls that one call of the parent made.
+    longest: HashMap<(usize, usize), u64>,
+}
+
+impl Model {
+    fn make(&mut self, calls: &[Call], is_warm: bool, made: &mut [u64; 5]) {
+        for call in calls {
+            for _ in 0..if is_warm { call.times } else { 1 } {
+                let can_repeat = call.function != BLOCK && (call.function, call.input) != (CACHED, 0);
+                made[call.function] += 1;
+                self.calls[call.function] += 1;
+                self.repeats[call.function] += u64::from(!self.seen.insert((call.function, call.input)) && can_repeat);
+                let mut inside = [0; 5];
+                for _ in 0..if NAMES[call.function] == "waits" { 2 } else { 1 } {
+                    self.make(&call.callees, is_warm, &mut inside);
+                }
+                for (callee, calls) in inside.into_iter().enumerate() {
+                    let longest = self.longest.entry((call.function, callee)).or_default();
+                    *longest = calls.max(*longest);
+                }
+            }
+        }
+    }
+}
+
+fn graphs() -> impl Strategy<Value = Vec<Call>> {
+    let call = |callees| {
+        (0..NAMES.len(), 0..3u8, 1..6usize, callees).prop_map(|(function, input, times, callees)| Call {
+            function,
+            input,
+            times,
+            callees,
+        })
+    };
+    let leaf = call(Just(Vec::new()).boxed());
+    prop::collection::vec(
+        leaf.prop_recursive(3, 8, 3, move |inner| call(prop::collection::vec(inner, 0..3).boxed())),
+        1..4,
+    )
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn calls_repeats_and_loops_match_brute_force(graph in graphs()) {
+        let (rounds, mut model) = (|| (0..WARM_UP + 3).map(|round| round >= WARM_UP), Model::default());
+        rounds().for_each(|is_warm| model.make(&graph, is_warm, &mut [0; 5]));
+        let ((), report) = capture(|| rounds().for_each(|is_warm| make(&graph, is_warm)));
+        for (function, name) in NAMES.into_iter().enumerate() {
+            let found = report.function(name).map_or((0, 0), |found| (found.call_count, found.unfinished));
+            prop_assert_eq!(found, (model.calls[function], 0), "{}", name);
+            prop_assert_eq!(report.multiplier(name).map_or(0, |found| found.repeat_count), model.repeats[function], "{}", name);
+        }
+        let is_loop = |&(&(parent, callee), &calls): &(&(usize, usize), &u64)| calls >= 3 && parent != callee;
+        for (&(parent, callee), &calls) in model.longest.iter().filter(is_loop) {
+            let loops = report.nested_loops.iter().filter(|found| {
+                found.func_name.ends_with(NAMES[callee]) && found.parent.as_ref().is_some_and(|name| name.ends_with(NAMES[parent]))
+            });
+            prop_assert_eq!(loops.map(|found| found.consecutive_calls).max(), Some(calls), "{} > {}", NAMES[parent], NAMES[callee]);
+        }
+    }
+}
+
+#[test]
+fn an_argument_that_first_varies_late_is_not_called_constant() {
+    #[audited]
+    fn scale(value: usize, factor: usize, offset: usize) -> usize {
+        value * factor + offset
+    }
+    let inputs = (0..20_000).map(|n| (n % 3, 1 + usize::from(n > 10_000 && n % 1000 == 0)));
+    let (_, report) = capture(|| inputs.map(|(value, factor)| scale(value, factor, 7)).sum::<usize>());
+    assert_eq!(report.nested_loops[0].constant_args, ["offset"]);
+}
+
+#[test]
+fn a_result_that_first_differs_late_takes_the_proof_away() {
+    #[audited(skip(now))]
+    fn read(key: usize, now: usize) -> bool {
+        key + now == 9_000
+    }
+    let (_, report) = capture(|| (0..10_000).filter(|&now| read(1, now)).count());
+    assert!(report.multipliers.is_empty() && report.suspects.len() == 1, "{report}");
+}
+
+#[test]
+fn another_thread_sees_a_hot_call_that_hangs() {
+    #[audited(skip(hang))]
+    fn step(key: u8, hang: &dyn Fn()) -> u8 {
+        hang();
+        key
+    }
+    capture(|| {
+        (0..10_000).for_each(|_| _ = step(1, &|| ()));
+        let context = audited::context();
+        step(1, &|| {
+            std::thread::sleep(Duration::from_millis(100));
+            let report = std::thread::scope(|threads| threads.spawn(|| context.run(audited::report)).join().unwrap());
+            let step = report.function("step").unwrap();
+            assert!(step.unfinished == 1 && step.total_duration > 0.02, "{step:?}");
+        });
+    });
+}
