@@ -112,27 +112,44 @@ fn graphs() -> impl Strategy<Value = Vec<Call>> {
     )
 }
 
+fn check(graph: &[Call]) {
+    let (rounds, mut model) = (|| (0..WARM_UP + 3).map(|round| round >= WARM_UP), Model::default());
+    rounds().for_each(|is_warm| model.make(graph, is_warm, &mut [0; 5]));
+    let ((), report) = capture(|| rounds().for_each(|is_warm| make(graph, is_warm)));
+    for (function, name) in NAMES.into_iter().enumerate() {
+        let found = report.function(name).map_or((0, 0), |found| (found.call_count, found.unfinished));
+        assert_eq!(found, (model.calls[function], 0), "{}", name);
+        assert_eq!(report.multiplier(name).map_or(0, |found| found.repeat_count), model.repeats[function], "{}", name);
+    }
+    let is_loop = |&(&(parent, callee), &calls): &(&(usize, usize), &u64)| calls >= 3 && parent != callee;
+    for (&(parent, callee), &calls) in model.longest.iter().filter(is_loop) {
+        let loops = report.nested_loops.iter().filter(|found| {
+            found.func_name.ends_with(NAMES[callee])
+                && found.parent.as_ref().is_some_and(|name| name.ends_with(NAMES[parent]))
+        });
+        assert_eq!(
+            loops.map(|found| found.consecutive_calls).max(),
+            Some(calls),
+            "{} > {}",
+            NAMES[parent],
+            NAMES[callee]
+        );
+    }
+}
+
 proptest! {
-    #![proptest_config(Config { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn calls_repeats_and_loops_match_brute_force(graph in graphs()) {
-        let (rounds, mut model) = (|| (0..WARM_UP + 3).map(|round| round >= WARM_UP), Model::default());
-        rounds().for_each(|is_warm| model.make(&graph, is_warm, &mut [0; 5]));
-        let ((), report) = capture(|| rounds().for_each(|is_warm| make(&graph, is_warm)));
-        for (function, name) in NAMES.into_iter().enumerate() {
-            let found = report.function(name).map_or((0, 0), |found| (found.call_count, found.unfinished));
-            prop_assert_eq!(found, (model.calls[function], 0), "{}", name);
-            prop_assert_eq!(report.multiplier(name).map_or(0, |found| found.repeat_count), model.repeats[function], "{}", name);
-        }
-        let is_loop = |&(&(parent, callee), &calls): &(&(usize, usize), &u64)| calls >= 3 && parent != callee;
-        for (&(parent, callee), &calls) in model.longest.iter().filter(is_loop) {
-            let loops = report.nested_loops.iter().filter(|found| {
-                found.func_name.ends_with(NAMES[callee]) && found.parent.as_ref().is_some_and(|name| name.ends_with(NAMES[parent]))
-            });
-            prop_assert_eq!(loops.map(|found| found.consecutive_calls).max(), Some(calls), "{} > {}", NAMES[parent], NAMES[callee]);
-        }
+        check(&graph);
     }
+}
+
+#[test]
+fn a_loop_goes_on_after_a_recursive_call_has_made_the_same_calls() {
+    let call = |function, times, callees| Call { function, input: 1, times, callees };
+    check(&[call(0, 1, vec![call(1, 4, vec![]), call(0, 1, vec![call(1, 1, vec![])]), call(1, 5, vec![])])]);
 }
 
 #[test]

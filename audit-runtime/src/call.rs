@@ -4,6 +4,7 @@
 //! code for all of them: a few nanoseconds slower, and many times quicker to compile.
 
 use crate::arguments::Arguments;
+use crate::clock::Ticks;
 use crate::collector::{Outcome, QuickCall, Read, Recorder, Returned};
 use crate::fingerprint::outcome::AnyErrorKind;
 use crate::fingerprint::{Fingerprint, word_of};
@@ -11,6 +12,7 @@ use crate::recording::{Footprint, How, Origin};
 use crate::site::Site;
 use crate::switch::any_on;
 use crate::thread::{self, Taken};
+use std::marker::PhantomData;
 use std::panic::Location;
 
 /// An open call, by its serial; 0 if it is not recorded. Dropping it ends the call with no result.
@@ -19,7 +21,11 @@ pub struct Call(pub(crate) u64);
 /// The site, if a call of it may be recorded.
 #[inline]
 pub fn recorded(site: &'static Site) -> Option<&'static Site> {
-    if any_on() { Some(site) } else { None }
+    if !any_on() {
+        return None;
+    }
+    std::hint::cold_path();
+    Some(site)
 }
 
 /// The same where auditing is as a rule on, and the quickest calls are those that have stepped aside.
@@ -52,7 +58,7 @@ pub fn enter(site: &'static Site, instance: u64, mut arguments: impl Arguments) 
     }
     if let Some(mut taken) = thread::take()
         && taken.is_valid()
-        && let Some(call) = taken.plan_plain(site)
+        && let Some(call) = taken.plan_compared(site)
     {
         let read = call.read(instance, &mut arguments);
         if let Some(serial) = taken.open_plain(call, read) {
@@ -162,7 +168,19 @@ pub(crate) fn close_unread(serial: u64, was_panicking: bool, returns_nothing: bo
 /// `read` is given the most work that the result may take, if the result is wanted.
 #[inline(always)]
 fn close(serial: u64, read: impl Fn(Option<usize>) -> Returned) -> bool {
-    thread::take().is_some_and(|mut taken| taken.exit_quickly(serial, &read)) || close_frame(serial, &{ read })
+    if let Some(taken) = thread::take()
+        && let Some((end, fuel)) = taken.stop_quickly(serial)
+    {
+        let Returned { outcome, how, work, .. } = read(fuel);
+        close_quickly(taken, end, outcome, how, work);
+        return true;
+    }
+    close_frame(serial, &{ read })
+}
+
+#[inline(never)]
+fn close_quickly(mut taken: Taken, end: Ticks, outcome: Outcome, how: Option<How>, work: usize) {
+    taken.close_quickly(end, &Returned { outcome, how, work, ..Returned::NOTHING });
 }
 
 #[inline(never)]
@@ -182,35 +200,25 @@ fn with_holder(end: impl FnOnce(&mut Recorder) -> bool) -> bool {
 pub struct Exit(pub(crate) u64);
 
 impl Exit {
-    /// The call succeeded with `value`, which `compared` stands for.
-    #[inline(never)]
-    pub fn ok<T: ?Sized>(self, value: &T, compared: impl Fingerprint) {
-        #[cold]
-        #[inline(never)]
-        fn surprised(mut taken: Taken, outcome: Outcome, how: Option<How>, work: usize) {
-            taken.close_with_frame(0, outcome, how, work);
-        }
-        let Some(mut taken) = thread::take() else { return };
-        if let Some(call) = taken.plain_call(self.0) {
-            let returned = success(value, &compared, Some(call.fuel()));
-            if !taken.close_plain(call, &returned) {
-                surprised(taken, returned.outcome, returned.how, returned.work);
-            }
-        } else if !taken.close_unseen(self.0) {
-            drop(taken);
-            self.ok_unmarked(value, compared);
-        }
+    /// The call succeeded with a value, which `compared` stands for.
+    #[inline]
+    pub fn ok<T>(self, _: &T, compared: impl Fingerprint) {
+        close_success(self.0, Success::<T, _>(compared, PhantomData));
     }
 
-    /// [`Exit::ok`] for any call.
-    #[cold]
-    #[inline(never)]
-    pub fn ok_unmarked<T: ?Sized>(self, value: &T, compared: impl Fingerprint) {
+    /// See [`Exit::ok`].
+    #[inline]
+    pub fn ok_unmarked<T>(self, _: &T, compared: impl Fingerprint) {
+        #[cold]
         #[inline(never)]
-        fn close_any(serial: u64, read: &dyn Fn(Option<usize>) -> Returned) {
+        fn of_its_type<T>(serial: u64, success: Success<T, impl Fingerprint>) {
+            of_any_type(serial, &|fuel| success.read(fuel));
+        }
+        #[inline(never)]
+        fn of_any_type(serial: u64, read: &dyn Fn(Option<usize>) -> Returned) {
             close(serial, read);
         }
-        close_any(self.0, &|fuel| success(value, &compared, fuel));
+        of_its_type(self.0, Success::<T, _>(compared, PhantomData));
     }
 
     /// The call succeeded with a value that cannot be looked at.
@@ -226,18 +234,43 @@ impl Exit {
     }
 }
 
-#[inline(always)]
-fn success<T: ?Sized>(value: &T, compared: &impl Fingerprint, fuel: Option<usize>) -> Returned {
-    if size_of_val(value) == 0 && size_of::<&T>() == size_of::<&()>() {
-        return Returned::NOTHING;
+/// Like [`enter`], this holds only the commonest ways.
+#[inline(never)]
+fn close_success<T>(serial: u64, success: Success<T, impl Fingerprint>) {
+    #[inline(never)]
+    fn otherwise<T>(serial: u64, success: Success<T, impl Fingerprint>) {
+        close(serial, |fuel| success.read(fuel));
     }
-    let Some(fuel) = fuel else { return Returned::UNREAD };
-    let digest = compared.digest(fuel);
-    Returned {
-        outcome: if digest.how.is_proof() { Outcome::of(digest.value) } else { Outcome::UNCOMPARED },
-        how: Some(digest.how),
-        work: digest.work,
-        size: Footprint { bytes: digest.size.bytes.max(size_of_val(value) as u64), ..digest.size },
-        type_name: std::any::type_name::<T>(),
+    let Some(mut taken) = thread::take() else { return };
+    if let Some(call) = taken.plain_call(serial) {
+        let returned = success.read(Some(call.fuel()));
+        if !taken.close_plain(call, &returned) {
+            std::hint::cold_path();
+            close_quickly(taken, 0, returned.outcome, returned.how, returned.work);
+        }
+    } else if !taken.close_unseen(serial) {
+        drop(taken);
+        otherwise(serial, success);
+    }
+}
+
+/// A result of type `T`, and what it is compared by.
+struct Success<T, C>(C, PhantomData<T>);
+
+impl<T, C: Fingerprint> Success<T, C> {
+    #[inline(always)]
+    fn read(&self, fuel: Option<usize>) -> Returned {
+        if size_of::<T>() == 0 {
+            return Returned::NOTHING;
+        }
+        let Some(fuel) = fuel else { return Returned::UNREAD };
+        let digest = self.0.digest(fuel);
+        Returned {
+            outcome: if digest.how.is_proof() { Outcome::of(digest.value) } else { Outcome::UNCOMPARED },
+            how: Some(digest.how),
+            work: digest.work,
+            size: Footprint { bytes: digest.size.bytes.max(size_of::<T>() as u64), ..digest.size },
+            type_name: std::any::type_name::<T>(),
+        }
     }
 }

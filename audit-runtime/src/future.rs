@@ -8,6 +8,7 @@ use crate::steer::Slot;
 use crate::switch::any_on;
 use crate::thread;
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -25,7 +26,7 @@ type ReadOutput<O> = fn(&O, Exit);
 #[must_use = "futures do nothing unless you `.await` or poll them"]
 pub struct Audited<F, O> {
     inner: F,
-    flight: Flight,
+    flight: Stowed,
     read: ReadOutput<O>,
     slot: Slot<O>,
 }
@@ -38,6 +39,28 @@ enum Flight {
     Suspended(Suspended),
     #[default]
     Unrecorded,
+}
+
+/// A [`Flight`] that is dropped by value, so that a future which never waits can stay in registers.
+struct Stowed(ManuallyDrop<Flight>);
+
+impl Stowed {
+    #[inline(always)]
+    fn new(flight: Flight) -> Self {
+        Self(ManuallyDrop::new(flight))
+    }
+}
+
+impl Drop for Stowed {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cold]
+        #[inline(never)]
+        fn abandon(_: Flight) {}
+        if matches!(*self.0, Flight::Deferred(_) | Flight::Suspended(_)) {
+            abandon(std::mem::take(&mut self.0));
+        }
+    }
 }
 
 struct Deferred {
@@ -57,6 +80,7 @@ impl Suspended {
     }
 
     /// Puts the calls on this thread, and returns the outermost's serial, or 0.
+    #[inline(never)]
     pub fn resume(mut self) -> u64 {
         let (Some(parked), Some(mut held)) = (self.0.take(), thread::recorder_if_any()) else { return 0 };
         if held.knows(&parked) || held.valid_for != crate::collector::Recorder::NEVER_VALID {
@@ -87,13 +111,13 @@ impl Drop for Suspended {
 /// Wraps the body of an `async fn`, whose first statement asks [`awaited`].
 #[inline(always)]
 pub fn audit_async<F: Future<Output = O>, O>(slot: Slot<O>, inner: F, read: ReadOutput<O>) -> Audited<F, O> {
-    Audited { inner, flight: Flight::StartsInside, read, slot }
+    Audited { inner, flight: Stowed::new(Flight::StartsInside), read, slot }
 }
 
 /// The site, if the wrapper that is being polled waits for a call of it to start.
 #[inline]
 pub fn awaited(site: &'static Site) -> Option<&'static Site> {
-    (any_on() && STARTED.get() == AWAITED && !site.is_aside()).then_some(site)
+    crate::call::recorded(site).filter(|site| STARTED.get() == AWAITED && !site.is_aside())
 }
 
 /// The call of a plain function that returns a future.
@@ -145,7 +169,7 @@ impl Launch {
     /// Makes the future that the function returns go on with the call.
     #[inline(always)]
     pub fn wrap<F: Future<Output = O>, O>(self, slot: Slot<O>, inner: F, read: ReadOutput<O>) -> Audited<F, O> {
-        Audited { inner, flight: self.0, read, slot }
+        Audited { inner, flight: Stowed::new(self.0), read, slot }
     }
 
     /// The same for a boxed one, which keeps its type.
@@ -187,15 +211,15 @@ impl<F: Future<Output = O>, O> Future for Audited<F, O> {
         // destructor, and it is `Unpin` only if `F` is.
         let (inner, flight, read) = unsafe {
             let this = self.get_unchecked_mut();
-            (Pin::new_unchecked(&mut this.inner), &mut this.flight, this.read)
+            (Pin::new_unchecked(&mut this.inner), &mut this.flight.0, this.read)
         };
-        let mut polling = Polling::begin(flight);
+        let polling = Polling::begin(std::mem::take(&mut **flight));
         let poll = inner.poll(context);
         let serial = polling.end();
         match &poll {
             _ if serial == 0 => {}
             Poll::Ready(output) => read(output, Exit(serial)),
-            Poll::Pending => *flight = Call(serial).launch().0,
+            Poll::Pending => *flight = ManuallyDrop::new(Call(serial).launch().0),
         }
         poll
     }
@@ -204,47 +228,58 @@ impl<F: Future<Output = O>, O> Future for Audited<F, O> {
 /// A clone is a future of its own, and no call of the function.
 impl<F: Clone, O> Clone for Audited<F, O> {
     fn clone(&self) -> Self {
-        Self { inner: self.inner.clone(), flight: Flight::Unrecorded, read: self.read, slot: self.slot }
+        Self { inner: self.inner.clone(), flight: Stowed::new(Flight::Unrecorded), read: self.read, slot: self.slot }
     }
 }
 
-/// One poll. If it is dropped before its end, the poll panicked.
+/// One poll. If it is dropped, the poll panicked.
 struct Polling {
+    /// `AWAITED` while `STARTED` is ours.
     serial: u64,
-    /// What `STARTED` held before, while it is ours.
-    displaced: Option<u64>,
+    /// What that held before.
+    displaced: u64,
 }
 
 impl Polling {
     #[inline(always)]
-    fn begin(flight: &mut Flight) -> Self {
-        match std::mem::take(flight) {
-            Flight::StartsInside if any_on() => Self { serial: 0, displaced: Some(STARTED.replace(AWAITED)) },
-            Flight::StartsInside | Flight::Unrecorded => Self { serial: 0, displaced: None },
-            Flight::Deferred(deferred) => Self { serial: deferred.start(), displaced: None },
-            Flight::Suspended(suspended) => Self { serial: suspended.resume(), displaced: None },
-        }
+    fn begin(flight: Flight) -> Self {
+        let (serial, displaced) = match flight {
+            Flight::StartsInside if any_on() => {
+                std::hint::cold_path();
+                (AWAITED, STARTED.replace(AWAITED))
+            }
+            Flight::StartsInside | Flight::Unrecorded => (0, 0),
+            Flight::Deferred(deferred) => (deferred.start(), 0),
+            Flight::Suspended(suspended) => (suspended.resume(), 0),
+        };
+        Self { serial, displaced }
     }
 
     #[inline(always)]
-    fn end(&mut self) -> u64 {
-        match self.displaced.take().map(|displaced| STARTED.replace(displaced)) {
-            Some(AWAITED) => 0,
-            Some(serial) => serial,
-            None => std::mem::take(&mut self.serial),
+    fn end(self) -> u64 {
+        ManuallyDrop::new(self).take_serial()
+    }
+
+    #[inline(always)]
+    fn take_serial(&self) -> u64 {
+        if self.serial != AWAITED {
+            return self.serial;
         }
+        std::hint::cold_path();
+        Some(STARTED.replace(self.displaced)).filter(|&serial| serial != AWAITED).unwrap_or(0)
     }
 }
 
 impl Drop for Polling {
     #[inline(always)]
     fn drop(&mut self) {
-        drop(Call(self.end()));
+        drop(Call(self.take_serial()));
     }
 }
 
 impl Deferred {
-    fn start(self) -> u64 {
+    #[inline(never)]
+    fn start(self: Box<Self>) -> u64 {
         thread::recorder().and_then(|mut held| held.open_read_ahead(self.site, self.arguments)).unwrap_or(0)
     }
 }

@@ -52,16 +52,16 @@ impl Ending {
     }
 }
 
-impl Frame {
+impl Flags {
     #[inline(always)]
-    fn stop_clock(&self) -> Ticks {
-        if self.flags.any(Flags::TIMED) { clock::now() } else { 0 }
+    pub(super) fn stop_clock(self) -> Ticks {
+        if self.any(Self::TIMED) { clock::now() } else { 0 }
     }
 
-    /// The most work that its result may take, if that is wanted.
+    /// The most work that the call's result may take, if that is wanted.
     #[inline(always)]
-    fn fuel(&self) -> Option<usize> {
-        self.flags.any(Flags::COMPARED).then(|| self.tally.fuel.get() as usize)
+    pub(super) fn fuel(self, tally: TallyRef) -> Option<usize> {
+        self.any(Self::COMPARED).then(|| tally.fuel.get() as usize)
     }
 }
 
@@ -71,7 +71,7 @@ impl Recorder {
     pub fn exit(&mut self, serial: u64, read: &dyn Fn(Option<usize>) -> Returned) -> bool {
         let Some(mut ending) = self.stop(serial) else { return false };
         let frame = self.frames[ending.index];
-        ending.returned = read(frame.fuel());
+        ending.returned = read(frame.flags.fuel(frame.tally));
         let is_timed = frame.flags.any(Flags::TIMED);
         let took =
             is_timed.then(|| clock::briefly_between(self.busy_since(frame.start, frame.stolen), ending.end)).flatten();
@@ -103,7 +103,7 @@ impl Recorder {
     /// a section's guard can be dropped in any order.
     #[inline]
     pub fn stop(&self, serial: u64) -> Option<Ending> {
-        self.index_of(serial).map(|index| Ending::new(index, self.frames[index].stop_clock(), Returned::NOTHING))
+        self.index_of(serial).map(|index| Ending::new(index, self.frames[index].flags.stop_clock(), Returned::NOTHING))
     }
 
     #[inline]

@@ -36,8 +36,8 @@ pub(super) struct Tally {
     pub address: u64,
     /// The same if its calls can take the quick way, and otherwise no address.
     pub quick_address: u64,
-    /// And again if they are as a rule plain ones.
-    pub plain_address: Private,
+    /// And again if they are compared, and the place inside a repeat is known.
+    pub compared_address: Private,
     pub stats: Arc<Stats>,
     /// The calls that pass before the next gets attention, and the flags that they have.
     pub countdown: Private,
@@ -128,7 +128,7 @@ impl std::ops::Deref for TallyRef {
 
 impl Lane {
     pub fn add(&self, tally: Tally) -> TallyRef {
-        tally.plain_address.set(super::recorder::NO_ADDRESS);
+        tally.compared_address.set(super::recorder::NO_ADDRESS);
         let tally = Arc::new(tally);
         self.tallies.lock().push(tally.clone());
         TallyRef(NonNull::from(&*tally))

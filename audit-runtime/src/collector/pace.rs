@@ -3,7 +3,6 @@
 use super::frame::{Flags, Frame};
 use super::lane::TallyRef;
 use super::places::places;
-use super::quick::PLAIN_AT_START;
 use super::recorder::{NO_ADDRESS, Recorder};
 use crate::clock::{self, MICROSECOND, MILLISECOND, Nanos};
 use crate::fingerprint::FULL_FUEL;
@@ -17,11 +16,11 @@ pub(super) const FIRST_CALLS: u32 = 1000;
 /// How many of each path's calls the live log shows.
 const LOGGED_CALLS: u16 = 3;
 /// Timing a call costs about 1% of one this long.
-const WORTH_TIMING: f32 = 5.0 * MICROSECOND as f32;
+const WORTH_TIMING: f32 = 10.0 * MICROSECOND as f32;
 /// A path is not sampled until this many of its calls were timed.
 const PROOF_OF_HEAT: u32 = 64;
 /// A hot path gets attention once in this much of its own time, but at least once in so many calls.
-const BETWEEN_LOOKS: f32 = 200.0 * MICROSECOND as f32;
+const BETWEEN_LOOKS: f32 = 400.0 * MICROSECOND as f32;
 const MAX_MEAN_GAP: f32 = 256.0;
 /// The gap widens by one call with each so many samples, so that a short run has enough of them.
 const SAMPLES_PER_STEP: f32 = 16.0;
@@ -180,8 +179,8 @@ impl Recorder {
             }
         }
         usual.into_word(&tally.usual);
-        let is_plain = usual == PLAIN_AT_START && self.place_inside(tally, Flags::REPEAT) != 0;
-        tally.plain_address.set(if is_plain { tally.quick_address } else { NO_ADDRESS });
+        let is_compared = usual.any(Flags::COMPARED) && mean_gap >= 2.0 && self.place_inside(tally, Flags::REPEAT) != 0;
+        tally.compared_address.set(if is_compared { tally.quick_address } else { NO_ADDRESS });
         let node = &mut self.nodes[index];
         let gap = if mean_gap >= 2.0 { self.random.below(2 * mean_gap as u32 - 1) } else { 0 };
         tally.countdown.set(gap.into());

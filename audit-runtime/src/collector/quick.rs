@@ -73,7 +73,7 @@ impl Quick {
 }
 
 const NOWHERE: u32 = u32::MAX - 1;
-pub(super) const PLAIN_AT_START: Flags = Flags::COMPARED;
+const PLAIN_AT_START: Flags = Flags::COMPARED;
 const PLAIN: Flags = Flags::COMPARED.with(Flags::REPEAT);
 
 /// A call that can take the quick way, as far as that is known without its input.
@@ -106,18 +106,21 @@ impl Recorder {
         Some(QuickCall(tally))
     }
 
-    /// Plans a call that is plain if its input is warm.
+    /// Plans a quick call that is compared, if it is made from where the site's last one was.
     #[inline(always)]
-    pub fn plan_plain(&self, site: &'static Site) -> Option<QuickCall> {
+    pub fn plan_compared(&self, site: &'static Site) -> Option<QuickCall> {
         let tally = self.recent_tally(site);
-        self.plan_quickly(site, tally, tally.plain_address.get())
+        self.plan_quickly(site, tally, tally.compared_address.get())
     }
 
     /// Opens a planned call if it is plain, and returns its serial.
     #[inline(always)]
     pub fn open_plain(&mut self, QuickCall(tally): QuickCall, read: Read) -> Option<u64> {
-        let input =
-            if read.is_odd() { None } else { self.recognise_at_a_glance(tally, read.key ^ self.salt, PLAIN_AT_START) }?;
+        let input = if read.is_odd() || Flags::from_word(&tally.usual) != PLAIN_AT_START {
+            None
+        } else {
+            self.recognise_at_a_glance(tally, read.key ^ self.salt, PLAIN_AT_START)
+        }?;
         Some(self.link(tally, input, read.changed))
     }
 
@@ -134,10 +137,13 @@ impl Recorder {
         })
     }
 
-    /// Opens a call that was planned as plain, and is not.
+    /// Opens a planned call that is not plain.
     #[inline(always)]
     pub fn open_other(&mut self, call: QuickCall, read: Read) -> u64 {
-        self.open_quickly(call, PLAIN_AT_START, read)
+        match Flags::from_word(&call.0.usual) {
+            PLAIN_AT_START if !read.is_odd() => self.open_by_key(call.0, PLAIN_AT_START, read.key, read.changed),
+            flags => self.open_quickly(call, flags, read),
+        }
     }
 
     /// Opens a planned call, with a frame if its input asks for that.
@@ -219,18 +225,21 @@ impl Recorder {
         is_unseen
     }
 
-    /// Ends the innermost call if it is `serial`, and a quick one. `read` is given the most work that
-    /// the result may take, if the result is wanted.
+    /// Stops the clock of the innermost call, if it is `serial` and a quick one. Gives the time, and
+    /// the most work that the result may take if that is wanted.
     #[inline(always)]
-    pub fn exit_quickly(&mut self, serial: u64, read: impl Fn(Option<usize>) -> Returned) -> bool {
+    pub fn stop_quickly(&self, serial: u64) -> Option<(Ticks, Option<usize>)> {
+        let tally = self.chain.innermost();
+        let flags = Flags::from_word(&tally.quick.flags);
+        (self.chain.calls > 0 && tally.quick.serial.get() == serial).then(|| (flags.stop_clock(), flags.fuel(tally)))
+    }
+
+    /// Ends the call that was stopped so.
+    #[inline(always)]
+    pub fn close_quickly(&mut self, end: Ticks, returned: &Returned) {
         let tally = self.chain.innermost();
         let (quick, flags) = (&tally.quick, Flags::from_word(&tally.quick.flags));
-        if self.chain.calls == 0 || quick.serial.get() != serial {
-            return false;
-        }
-        let end = if flags.any(Flags::TIMED) { clock::now() } else { 0 };
-        let returned = read(flags.any(Flags::COMPARED).then(|| QuickCall(tally).fuel()));
-        match quick.expects(&returned) {
+        match quick.expects(returned) {
             true if !flags.any(Flags::TIMED) && clock::is_recent(Since::start(tally.since.get())) => {
                 self.unlink(tally, flags);
                 self.count_usual(tally, flags, quick.key.get(), None);
@@ -244,12 +253,11 @@ impl Recorder {
             }
             _ => self.close_with_frame(end, returned.outcome, returned.how, returned.work),
         }
-        true
     }
 
     /// Ends the innermost call, a quick one that has brought a surprise.
     #[cold]
-    pub fn close_with_frame(&mut self, end: Ticks, outcome: Outcome, how: Option<How>, work: usize) {
+    fn close_with_frame(&mut self, end: Ticks, outcome: Outcome, how: Option<How>, work: usize) {
         self.with_frames(|recorder| {
             recorder.finish_innermost(end, Returned { outcome, how, work, ..Returned::NOTHING })
         });

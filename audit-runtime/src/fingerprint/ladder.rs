@@ -56,7 +56,7 @@ macro_rules! rungs {
 }
 pub(super) use rungs;
 
-rungs!(argument: Own Hashed Serialized Text Binary Located Debugged Pointed Bottom);
+rungs!(argument: Copied Own Hashed Serialized Text Binary Located Debugged Pointed Bottom);
 
 /// A result: `Debug` text would prove nothing, so it is not made.
 pub struct ByContent(PhantomData<()>);
@@ -69,13 +69,13 @@ impl Marked for () {}
 impl Marked for ByContent {}
 
 #[inline]
-pub fn result<T: ?Sized>(value: &T) -> Own<'_, T, ByContent> {
-    Own::new(value)
+pub fn result<T: ?Sized>(value: &T) -> Copied<'_, T, ByContent> {
+    Copied::new(value)
 }
 
 #[inline]
-pub fn unmarked<T: ?Sized>(value: &T) -> Own<'_, T, Unmarked> {
-    Own::new(value)
+pub fn unmarked<T: ?Sized>(value: &T) -> Copied<'_, T, Unmarked> {
+    Copied::new(value)
 }
 
 /// For `dyn` types. A trait written for `dyn Trait` holds only for `'static`, which lookup cannot
@@ -83,6 +83,21 @@ pub fn unmarked<T: ?Sized>(value: &T) -> Own<'_, T, Unmarked> {
 #[inline]
 pub fn by_address<T: ?Sized>(value: &T) -> Pointed<'_, T> {
     Pointed::new(value)
+}
+
+/// What fits a register or two. Handing over a copy leaves the variable free to stay in them.
+pub trait Small: Fingerprint + Copy {}
+impl<T: Fingerprint + ?Sized> Small for &T {}
+macro_rules! small {
+    ($($type:ty),*) => {$(impl Small for $type {})*};
+}
+small!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64, bool, char);
+
+impl<T: Small, M> Copied<'_, T, M> {
+    #[inline]
+    pub fn pick(&self) -> T {
+        *self.value()
+    }
 }
 
 impl<'a, T: Fingerprint + ?Sized, M> Own<'a, T, M> {
