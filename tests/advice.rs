@@ -63,6 +63,19 @@ fn waiting_wants_many_workers_and_a_lock_wants_one() {
 }
 
 #[test]
+fn the_first_of_few_long_items_is_not_left_to_run_alone() {
+    let (started, others) = (AtomicU32::new(0), 5);
+    // The first ends only once another has begun, or it gives up.
+    let meet = |_| {
+        started.fetch_add(1, Relaxed);
+        (0..2000).any(|_| (sleep(Duration::from_millis(5)), started.load(Relaxed) > 1).1)
+    };
+    if std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1) {
+        assert_eq!(optimize(meet, 0..=others).run(), [true; 6]);
+    }
+}
+
+#[test]
 fn a_panic_comes_out_of_running_the_plan() {
     let plan = optimize(|n: u32| assert!(n > 1000, "bad item"), 0..100);
     assert!(plan.workers == 1 && plan.profile.rejections[0].contains("panicked"));

@@ -1,24 +1,27 @@
 //! Samples the job, tries it on several threads, and decides.
 
-use super::measure::{Measured, Sampler, block_size, lock};
+use super::measure::{Sampler, block_size, lock};
 use super::profile::{Decision, Profile, System, Trial, Workload};
+use super::trial::{judge, judge_helpers, workers_by_cpu, workers_by_memory};
 use super::window::Window;
 use super::{explain, system};
 use audit_report::parallel::{Job, Prediction, WORTH_IT};
 use audit_report::units::{digits, duration, ratio};
-use audit_runtime::host::memory;
+use audit_runtime::host::{memory, process_cpu_time};
 use std::any::Any;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// The share of the job's serial time for sampling on one thread, and the same for the trials.
 const SAMPLING_SHARE: f64 = 0.012;
 const SAMPLING_TIME: (f64, f64) = (0.5e-3, 0.25);
 /// Data of unknown length is taken to go on for this long.
 const ASSUMED_TIME: f64 = 1.0;
-/// The most threads for work that mostly waits.
-const MAX_WAITING_WORKERS: usize = 64;
-/// Work with less of its time on a CPU than this mostly waits.
-const CPU_BOUND: f64 = 0.6;
+/// With fewer items than this, threads that idle while one is sampled are a loss that shows.
+const FEW_ITEMS: usize = 32;
+/// Among few, the first item runs alone for this long.
+const HEAD_START: Duration = Duration::from_millis(10);
+/// A trial that gets less than this out of its threads is held against a second serial sample.
+const DOUBTFUL_EFFICIENCY: f64 = 0.8;
 
 type Planned<T, R> = (Profile, Window<T, R>, Option<Box<dyn Any + Send>>);
 
@@ -40,7 +43,11 @@ pub fn plan<F: Fn(T) -> R + Sync, T: Send, R: Send>(
         |per_item: f64| (assumed_items(per_item) * per_item * SAMPLING_SHARE).clamp(SAMPLING_TIME.0, SAMPLING_TIME.1);
 
     let memory_before = memory();
-    let first = sampler.serially(|so_far| so_far.blocks.is_empty().then_some(1));
+    let (first, helpers) = match items {
+        Some(2..FEW_ITEMS) => sampler.one_with_help(HEAD_START, helpers_for_the_first(&system)),
+        _ => (sampler.one(), Default::default()),
+    };
+    let at_once = 1 + helpers.items() as u64;
     let memory_after_first = memory();
     // A first call warms caches and is often no guide, but a costly one is too good to leave out.
     let is_guide = first.per_item() > budget(first.per_item()) / 2.0;
@@ -50,15 +57,16 @@ pub fn plan<F: Fn(T) -> R + Sync, T: Send, R: Send>(
         done => (so_far.wall < budget(so_far.per_item()) && done < held / 3)
             .then(|| block_size(so_far.per_item()).min(2 * done)),
     });
-    let serial = if rest.blocks.is_empty() { &first } else { &rest };
-    let (per_item, kept) = (serial.per_item(), rest.items());
+    let kept = rest.items();
+    let mut serial = if kept == 0 { first } else { rest };
+    let per_item = serial.per_item();
     let grown = |after: Option<(u64, u64)>, before: Option<(u64, u64)>, part: fn((u64, u64)) -> u64| {
         Some(part(after?).saturating_sub(part(before?)))
     };
     let result_growth = if kept > 0 {
         grown(memory(), memory_after_first, |memory| memory.0).map(|bytes| bytes / kept as u64)
     } else {
-        grown(memory_after_first, memory_before, |memory| memory.0)
+        grown(memory_after_first, memory_before, |memory| memory.0).map(|bytes| bytes / at_once)
     };
     let mut workload = Workload {
         items,
@@ -69,12 +77,13 @@ pub fn plan<F: Fn(T) -> R + Sync, T: Send, R: Send>(
         // An item is pulled into a batch and read from it, and its result is written across threads.
         hand_over: pull_time.min(20e-9) + (size_of::<T>() + size_of::<R>()) as f64 * 0.1e-9,
         result_bytes: size_of::<R>() as u64 + result_growth.filter(|_| std::mem::needs_drop::<R>()).unwrap_or(0),
-        peak_bytes_per_call: grown(memory_after_first, memory_before, |memory| memory.1),
+        peak_bytes_per_call: grown(memory_after_first, memory_before, |memory| memory.1).map(|bytes| bytes / at_once),
         serial_time: items.map(|items| items as f64 * per_item),
     };
     narrate(format!("one item takes {}, by {} samples", duration(per_item), serial.items()));
 
-    let (cpu_limit, memory_limit) = limits(&workload, &system);
+    let cpu_limit = workers_by_cpu(workload.cpu_share.filter(|_| per_item > 50e-6), &system);
+    let memory_limit = workload.peak_bytes_per_call.and_then(|peak| workers_by_memory(peak, &system));
     // A slow iterator left the window small, and a trial needs items for every worker.
     lock(&sampler.window).top_up(data, 2 * cpu_limit);
     let held = lock(&sampler.window).len();
@@ -93,20 +102,21 @@ pub fn plan<F: Fn(T) -> R + Sync, T: Send, R: Send>(
         );
         (prediction, ratio(serial_time, start.elapsed().as_secs_f64() + pulling + prediction.time()))
     };
-    let most = cpu_limit.min(memory_limit.unwrap_or(usize::MAX)).min(sampler.todo()).max(1);
-    let mut best = Trial { workers: most, scaling: most as f64, error: 0.0 };
-    let mut trials = Vec::new();
-    let mut next = (most > 1 && predict(&best).1 >= WORTH_IT).then_some(most);
+    let most = cpu_limit.min(memory_limit.unwrap_or(usize::MAX)).min(sampler.todo().max(at_once as usize));
+    let mut trials = Vec::from_iter((at_once > 1).then(|| judge_helpers(&serial, &helpers)));
+    let mut best = trials.first().copied().unwrap_or(Trial { workers: most, scaling: most as f64, error: 0.0 });
+    let mut next = (trials.is_empty() && most > 1 && predict(&best).1 >= WORTH_IT).then_some(most);
     while let Some(workers) = next.filter(|&workers| sampler.todo() >= workers && trials.len() < 3) {
-        let trial = judge(
-            serial,
-            &sampler.in_parallel(
-                workers,
-                block_size(per_item).min(sampler.todo() / (2 * workers)).max(1),
-                budget(per_item),
-            ),
-            workers,
-        );
+        let size = block_size(per_item).min(sampler.todo() / (2 * workers)).max(1);
+        let parallel = sampler.in_parallel(workers, size, budget(per_item));
+        let mut trial = judge(&serial, &parallel, workers);
+        // It may only have met costly items that the first sample missed.
+        if trials.is_empty() && trial.scaling < workers as f64 * DOUBTFUL_EFFICIENCY && per_item < budget(per_item) {
+            let (time, items) = (3.0 * budget(per_item), (3 * parallel.items()).min(sampler.todo() / 8));
+            serial
+                .go_on_with(sampler.serially(|so_far| (so_far.wall < time && so_far.items() < items).then_some(size)));
+            trial = judge(&serial, &parallel, workers);
+        }
         narrate(format!("{workers} threads do the work of {}", digits(trial.scaling)));
         // Threads that add nothing only get in each other's way.
         let is_best = trials.is_empty() || trial.scaling >= best.scaling * 0.9;
@@ -153,30 +163,14 @@ pub fn plan<F: Fn(T) -> R + Sync, T: Send, R: Send>(
     (profile, window, panic)
 }
 
-fn limits(workload: &Workload, system: &System) -> (usize, Option<usize>) {
-    let waiting = workload.cpu_share.filter(|&share| share < CPU_BOUND && workload.time_per_item > 50e-6);
-    let by_cpu = waiting.map_or(system.logical_cores, |share| {
-        ((system.logical_cores as f64 / share.max(1e-3)) as usize).min(MAX_WAITING_WORKERS.max(system.logical_cores))
-    });
-    let by_memory = system
-        .free_memory
-        .zip(workload.peak_bytes_per_call)
-        .map(|(free, peak)| (free / 2 / peak.max(1 << 20)).max(1) as usize);
-    (by_cpu, by_memory)
-}
-
-/// A trial has other items than the serial sample, so with uneven items their rates differ by
-/// chance. Only a loss beyond chance counts; and for work on a CPU, so does time off it.
-fn judge(serial: &Measured, parallel: &Measured, workers: usize) -> Trial {
-    let spread = serial.spread().max(if serial.blocks.len() < 3 { 0.02 } else { 0.0 });
-    let error = 2.0 * spread * (1.0 / serial.blocks.len() as f64 + 1.0 / parallel.blocks.len().max(1) as f64).sqrt();
-    // By the last thread to finish: behind a lock, the first to finish are quick at the others' cost.
-    let by_rate = ratio(serial.per_item() * parallel.items() as f64, parallel.elapsed * workers as f64);
-    let by_cpu = serial
-        .cpu_share()
-        .filter(|&share| share >= CPU_BOUND)
-        .zip(parallel.cpu_share())
-        .map_or(1.0, |(serial, parallel)| parallel / serial);
-    let efficiency = if by_rate * (1.0 + error) < by_cpu.min(1.0) { by_rate } else { by_cpu.min(1.0) };
-    Trial { workers, scaling: (efficiency * workers as f64).max(0.01), error: error.min(0.5) }
+/// Says how many threads can help, from what the process has done by the end of the head start.
+fn helpers_for_the_first(system: &System) -> impl FnOnce() -> usize + Send {
+    let (start, cpu, resident) = (Instant::now(), process_cpu_time(), memory());
+    move || {
+        let cpu = process_cpu_time().zip(cpu).map(|(now, then)| (now - then) as f64 / 1e9);
+        let grown = memory().zip(resident).map_or(0, |(now, then)| now.0.saturating_sub(then.0));
+        // The item has hardly begun, so it is taken to go on filling memory at this rate for seconds.
+        let by_memory = workers_by_memory(grown * 500, system).unwrap_or(usize::MAX);
+        workers_by_cpu(cpu.map(|cpu| cpu / start.elapsed().as_secs_f64()), system).min(by_memory) - 1
+    }
 }

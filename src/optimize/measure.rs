@@ -4,8 +4,9 @@ use super::window::Window;
 use audit_runtime::host::thread_cpu_time;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// A block should take this long, so that taking it and timing it do not show.
 const BLOCK_TIME: f64 = 100e-6;
@@ -25,6 +26,8 @@ pub struct Measured {
     /// The time of the thread that took longest.
     pub elapsed: f64,
     pub cpu: Option<f64>,
+    /// The [`Measured::cpu_share`] of the thread that waited most.
+    pub least_cpu_share: Option<f64>,
 }
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -32,6 +35,13 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Measured {
+    /// Adds what the same thread did later.
+    pub fn go_on_with(&mut self, later: Self) {
+        self.blocks.extend(later.blocks);
+        self.wall += later.wall;
+        self.cpu = self.cpu.zip(later.cpu).map(|(cpu, later)| cpu + later);
+    }
+
     pub fn items(&self) -> usize {
         self.blocks.iter().map(|block| block.0).sum()
     }
@@ -91,6 +101,27 @@ impl<'f, F: Fn(T) -> R + Sync, T: Send, R: Send> Sampler<'f, F, T, R> {
         Measured { cpu: thread_cpu_time().zip(cpu).map(|(now, then)| (now - then) as f64 / 1e9), ..measured }
     }
 
+    /// Runs one item on this thread.
+    pub fn one(&self) -> Measured {
+        self.serially(|so_far| so_far.blocks.is_empty().then_some(1))
+    }
+
+    /// The same, but if that takes over `head_start`, as many threads as `helpers` then says each run
+    /// one beside it.
+    pub fn one_with_help(&self, head_start: Duration, helpers: impl FnOnce() -> usize + Send) -> (Measured, Measured) {
+        let (context, (running, ended)) = (crate::context(), mpsc::channel::<()>());
+        let help = move || match ended.recv_timeout(head_start) {
+            Err(RecvTimeoutError::Timeout) => context.run(|| self.in_parallel(helpers().min(self.todo()), 1, 0.0)),
+            _ => Measured::default(),
+        };
+        std::thread::scope(|scope| {
+            let watcher = std::thread::Builder::new().spawn_scoped(scope, help);
+            let first = self.one();
+            drop(running);
+            (first, watcher.ok().and_then(|watcher| watcher.join().ok()).unwrap_or_default())
+        })
+    }
+
     /// Runs blocks of `size` on `workers` threads for about `time`, and at least one on each.
     pub fn in_parallel(&self, workers: usize, size: usize, time: f64) -> Measured {
         let context = crate::context();
@@ -111,6 +142,7 @@ impl<'f, F: Fn(T) -> R + Sync, T: Send, R: Send> Sampler<'f, F, T, R> {
             wall: each.iter().map(|thread| thread.wall).sum(),
             elapsed: each.iter().map(|thread| thread.wall).fold(0.0, f64::max),
             cpu: each.iter().map(|thread| thread.cpu).sum(),
+            least_cpu_share: each.iter().filter_map(Measured::cpu_share).reduce(f64::min),
             blocks: each.into_iter().flat_map(|thread| thread.blocks).collect(),
         }
     }

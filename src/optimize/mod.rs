@@ -5,6 +5,7 @@ mod explain;
 mod measure;
 mod profile;
 mod system;
+mod trial;
 mod window;
 
 pub use audit_report::parallel::{Prediction, ThreadCosts};

@@ -80,7 +80,7 @@ impl ThreadClock {
 }
 
 /// The process's CPU time, which is not known here.
-pub(crate) fn process_cpu_time() -> Option<u64> {
+pub fn process_cpu_time() -> Option<u64> {
     None
 }
 

@@ -208,7 +208,7 @@ impl ThreadClock {
 }
 
 /// The CPU time of all of the process's threads, in nanoseconds.
-pub(crate) fn process_cpu_time() -> Option<u64> {
+pub fn process_cpu_time() -> Option<u64> {
     ThreadClock(libc::CLOCK_PROCESS_CPUTIME_ID).read()
 }
 

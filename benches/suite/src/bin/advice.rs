@@ -4,7 +4,10 @@ use audited::audited;
 use audited::report::Remedy;
 use lru::LruCache;
 use rand::prelude::*;
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
 use std::hint::black_box;
+use std::process::Command;
 use std::sync::Mutex;
 use std::time::Duration;
 use suite::{least_of, seconds, spin};
@@ -54,20 +57,62 @@ fn cache<R: audited::Fingerprint + Clone>(name: &str, keys: Vec<u64>, body: Body
     std::iter::once(&advice.advised).chain(smaller).filter_map(row).collect()
 }
 
-fn parallel<T: Send + Clone, R: Send>(name: &str, items: impl Iterator<Item = T> + Clone, f: impl Fn(T) -> R + Sync) -> f64 {
-    let serial = least_of(2, || items.clone().map(&f).collect::<Vec<_>>());
-    let mut runs: Vec<_> = (0..3).map(|_| {
-        let mut planned = (0, 0.0, 0.0);
-        let took = seconds(|| {
-            let plan = audited::optimize(&f, items.clone());
-            planned = (plan.workers, plan.estimated_speedup, plan.profile.planning_time);
+/// Does a job as planned, or on the workers and in the chunks that `way` gives. Each runs in a process of its own, or it would inherit the last one's heap.
+fn parallel<T: Send, R: Send>(items: impl Iterator<Item = T>, in_rayon: impl IndexedParallelIterator<Item = T>, f: impl Fn(T) -> R + Sync + Send, way: &[usize]) {
+    let mut planned = (0, 0, 0.0);
+    let took = seconds(|| match *way {
+        [1, _] => items.map(&f).collect(),
+        [workers, chunk] => ThreadPoolBuilder::new().num_threads(workers).build().unwrap().install(|| in_rayon.with_min_len(chunk).with_max_len(2 * chunk - 1).map(f).collect()),
+        _ => {
+            let plan = audited::optimize(&f, items);
+            planned = (plan.workers, plan.chunk_size, plan.estimated_speedup);
             plan.run()
+        }
+    });
+    println!("{took} {} {} {}", planned.0, planned.1, planned.2);
+}
+
+const PARALLEL: [&str; 11] = ["CPU-bound", "short items", "tiny items", "skewed", "growing", "mutex-bound", "bandwidth-bound", "sleeping", "large results", "few items", "few that sleep"];
+
+fn workload(name: &str, way: &[usize]) {
+    macro_rules! job {
+        ($items:expr, $f:expr) => {
+            parallel((0..$items as u32).map(u64::from), (0..$items as u32).into_par_iter().map(u64::from), $f, way)
+        };
+    }
+    let lock = Mutex::new(());
+    match name {
+        "CPU-bound" => job!(20_000, |n| spin(n, 40_000)),
+        "short items" => job!(4_000_000, |n| spin(n, 200)),
+        "tiny items" => job!(600_000_000, |n| black_box(n) as u8),
+        "skewed" => job!(5000, |n| spin(n, if spin(n, 2) % 20 == 0 { 2_000_000 } else { 50_000 })),
+        "growing" => job!(4000, |n| spin(n, n * 100)),
+        "mutex-bound" => job!(10_000, |n| lock.lock().map(|_held| spin(n, 70_000)).ok()),
+        "bandwidth-bound" => {
+            let memory = vec![1u64; 64 << 20];
+            job!(6000, |n| memory.chunks(1 << 19).nth(n as usize * 37 % 128).unwrap().iter().sum::<u64>())
+        }
+        "sleeping" => job!(1500, |_| std::thread::sleep(Duration::from_millis(2))),
+        "large results" => job!(2000, |n| vec![spin(n, 200_000); 1 << 16]),
+        "few items" => job!(8, |n| spin(n, 100_000_000)),
+        "few that sleep" => job!(6, |_| std::thread::sleep(Duration::from_millis(250))),
+        other => panic!("no workload is called {other}"),
+    }
+}
+
+/// Prints a row, and returns the error of its speed-up.
+fn parallel_row(name: &str) -> f64 {
+    let median = |way: &[f64]| {
+        let mut runs = [(); 3].map(|()| {
+            let output = Command::new(std::env::current_exe().unwrap()).arg(name).args(way.iter().map(f64::to_string)).output().unwrap();
+            String::from_utf8(output.stdout).unwrap().split_whitespace().map(|word| word.parse().unwrap()).collect::<Vec<f64>>()
         });
-        (took, planned)
-    }).collect();
-    runs.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (took, (workers, predicted, planning)) = runs[1];
-    println!("| {name} | {serial:.2} s | {workers} | {predicted:.2}× | {:.2}× | {:.1}% |", serial / took, planning / serial * 100.0);
+        runs.sort_by(|a, b| a[0].total_cmp(&b[0]));
+        runs[1].clone()
+    };
+    let (serial, [took, workers, chunk, predicted]) = (median(&[1.0, 1.0])[0], median(&[]).try_into().unwrap());
+    let unplanned = if workers > 1.0 { median(&[workers, chunk])[0] } else { serial };
+    println!("| {name} | {serial:.2} s | {workers} | {predicted:.2}× | {:.2}× | {:.1}% |", serial / took, (took - unplanned) / serial * 100.0);
     (predicted * took / serial - 1.0).abs()
 }
 
@@ -77,6 +122,9 @@ fn summarise(mut errors: Vec<f64>) {
 }
 
 fn main() {
+    if let [name, way @ ..] = &std::env::args().skip(1).collect::<Vec<_>>()[..] {
+        return workload(name, &way.iter().map(|number| number.parse().unwrap()).collect::<Vec<_>>());
+    }
     let mut random = StdRng::seed_from_u64(1);
     let mut zipf = |keys: f64, exponent, calls| (&mut random).sample_iter(rand_distr::Zipf::new(keys, exponent).unwrap()).take(calls).map(|key| key as u64).collect();
     println!("| cache workload | advice | size | predicted hits | measured | predicted speed-up | measured |\n| --- | --- | ---: | ---: | ---: | ---: | ---: |");
@@ -93,17 +141,5 @@ fn main() {
     summarise(errors.concat());
 
     println!("| parallel workload | serial time | workers | predicted speed-up | measured | planning |\n| --- | ---: | ---: | ---: | ---: | ---: |");
-    let (lock, memory) = (Mutex::new(()), vec![1u64; 64 << 20]);
-    summarise(vec![
-        parallel("CPU-bound", 0..20_000, |n| spin(n, 40_000)),
-        parallel("short items", 0..4_000_000, |n| spin(n, 200)),
-        parallel("tiny items", 0..400_000_000u32, |n| black_box(n) as u8),
-        parallel("skewed", 0..5000, |n| spin(n, if spin(n, 2) % 20 == 0 { 2_000_000 } else { 50_000 })),
-        parallel("growing", 0..4000, |n| spin(n, n * 100)),
-        parallel("mutex-bound", 0..10_000, |n| lock.lock().map(|_held| spin(n, 70_000)).ok()),
-        parallel("bandwidth-bound", 0..4096, |n| memory.chunks(1 << 19).nth(n * 37 % 128).unwrap().iter().sum::<u64>()),
-        parallel("sleeping", 0..1500, |_| std::thread::sleep(Duration::from_millis(2))),
-        parallel("large results", 0..2000, |n| vec![spin(n, 200_000); 1 << 16]),
-        parallel("few items", 0..9, |n| spin(n, 90_000_000)),
-    ]);
+    summarise(PARALLEL.map(parallel_row).into());
 }
