@@ -191,3 +191,16 @@ fn another_thread_sees_a_hot_call_that_hangs() {
         });
     });
 }
+
+#[test]
+fn a_call_that_is_not_compared_takes_no_hashing_time_off_its_parent() {
+    #[audited]
+    fn nap(rows: &[u8]) -> usize {
+        std::thread::sleep(Duration::from_micros(20));
+        rows.len()
+    }
+    let rows = vec![0; 1 << 20];
+    let (_, report) = capture(|| first(0, &|| (0..5000).for_each(|_| _ = nap(&rows))));
+    assert!(report.limits.iter().any(|limit| limit.kind == "hashing"));
+    assert!(report.function("first").unwrap().total_duration > 5000.0 * 20e-6, "{report}");
+}

@@ -87,6 +87,17 @@ impl Body {
         self.untouched.as_ref().map_or_else(|| self.braced(self.statements.clone()), ToTokens::to_token_stream)
     }
 
+    /// Whether it is about one line long.
+    pub fn is_tiny(&self) -> bool {
+        fn length(tokens: TokenStream) -> usize {
+            tokens
+                .into_iter()
+                .map(|token| if let TokenTree::Group(group) = token { 1 + length(group.stream()) } else { 1 })
+                .sum()
+        }
+        length(self.statements.clone()) <= 40
+    }
+
     /// Whether it may leave other than by its end.
     pub fn may_return_early(&self) -> bool {
         fn scan(tokens: TokenStream) -> bool {

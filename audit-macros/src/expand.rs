@@ -50,9 +50,11 @@ pub fn function(function: &Function, options: &Options, inputs: &[Input]) -> Tok
     let expansion = Expansion { function, body, options, inputs, output, rt: quote!(#krate::__private) };
     let sig = expansion.signature();
     let statements = if function.sig.asyncness.is_some() { expansion.async_body() } else { expansion.plain_body() };
+    // The compiler would have inlined it unasked, and with our code in it no longer does.
+    let inline = (options.unmarked && body.is_tiny() && function.has_no_say_on_inlining()).then(|| quote!(#[inline]));
     let inner_attrs = &body.inner_attrs;
     let body = body.braced(quote!(#(#inner_attrs)* #statements));
-    quote!(#(#attrs)* #vis #default #sig #body)
+    quote!(#(#attrs)* #inline #vis #default #sig #body)
 }
 
 impl Expansion<'_> {

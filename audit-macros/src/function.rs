@@ -60,6 +60,15 @@ impl Function {
         is_index || self.attrs.iter().any(|attr| attr.path().is_ident("track_caller"))
     }
 
+    pub fn has_no_say_on_inlining(&self) -> bool {
+        const WITH_A_SAY: [&str; 5] = ["inline", "cold", "no_mangle", "export_name", "link_section"];
+        let has_a_say = |attr: &Attribute| {
+            !attr.path().is_ident("doc")
+                && crate::body::mentions(attr, &|name| WITH_A_SAY.iter().any(|say| name == say))
+        };
+        !self.attrs.iter().any(has_a_say)
+    }
+
     /// The expansion of an `async fn` returns `impl Future`, which `#[tokio::main]` would refuse.
     pub fn needs_to_stay_async(&self) -> bool {
         let is_built_in = |attr: &Attribute| BUILT_IN.iter().any(|name| attr.path().segments[0].ident == name);

@@ -6,6 +6,7 @@
 
 mod arguments;
 mod child;
+mod lock_file;
 mod project;
 mod runtime;
 
@@ -36,7 +37,7 @@ pub fn run(subcommand: &str, words: impl IntoIterator<Item = OsString>) -> Resul
         arguments: &arguments,
         folder: project.folder.clone(),
     };
-    let own = if project.own_runtime().is_some() { job.build_own_runtime()? } else { None };
+    let own = if project.own_runtime().is_some() { project.with_lock_file(|| job.build_own_runtime())?? } else { None };
     let runtime = own.map_or_else(|| Runtime::bundled(arguments.target.as_deref()), Ok)?;
 
     let output = &host::settings().output_dir;
@@ -54,8 +55,7 @@ pub fn run(subcommand: &str, words: impl IntoIterator<Item = OsString>) -> Resul
         .env("CORESET_DEBUG_KEY", given("CORESET_DEBUG_KEY").unwrap_or_else(secret));
     cargo.env("CORESET_DEBUG_HANDOVER_DIR", &handover).env("CORESET_DEBUG_OUTPUT_DIR", output);
     cargo.env("CORESET_DEBUG_ONLY", arguments.only.join("\n")).env("CORESET_DEBUG_SKIP", arguments.skip.join("\n"));
-    let status = child::wait_for(&mut cargo).context("cannot run cargo")?;
-    drop(project);
+    let status = project.with_lock_file(|| child::wait_for(&mut cargo))?.context("cannot run cargo")?;
 
     match job.report(&handover, output) {
         Ok(true) => {}

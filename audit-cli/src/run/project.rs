@@ -1,11 +1,12 @@
 //! What cargo knows of the project, and which of its packages to instrument.
 
 use super::arguments::Arguments;
+use super::lock_file::LockFile;
 use anyhow::{Context, Result, bail};
 use cargo_metadata::{DependencyKind, Metadata, MetadataCommand, Node, Package, PackageId};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub const WITH_VALUES: [&str; 4] = ["--manifest-path", "--features", "-F", "--config"];
 pub const SWITCHES: [&str; 5] = ["--all-features", "--no-default-features", "--offline", "--locked", "--frozen"];
@@ -17,14 +18,13 @@ pub struct Project {
     metadata: Metadata,
     /// Our part of the target folder.
     pub folder: PathBuf,
-    _lock_file: LockFile,
+    lock_file: LockFile,
 }
 
 impl Project {
     pub fn load(arguments: &Arguments) -> Result<Self> {
-        let metadata = |options: Vec<String>| {
-            // Or cargo would keep what it learns of the compiler in the usual target folder.
-            MetadataCommand::new().env("CARGO_CACHE_RUSTC_INFO", "0").other_options(options).exec().map_err(|error| match error {
+        let metadata = |mut command: MetadataCommand, options: Vec<String>| {
+            command.other_options(options).exec().map_err(|error| match error {
                 cargo_metadata::Error::CargoMetadata { stderr } if stderr.contains("could not find `Cargo.toml`") => {
                     anyhow::anyhow!("this is not a cargo project: there is no Cargo.toml here or above; go to one, or pass --manifest-path")
                 }
@@ -32,16 +32,27 @@ impl Project {
                 error => error.into(),
             })
         };
-        let outline =
-            metadata([arguments.forwarded(&["--manifest-path", "--config"], &[]), vec!["--no-deps".into()]].concat())?;
+        let outline = metadata(
+            MetadataCommand::new(),
+            [arguments.forwarded(&["--manifest-path", "--config"], &[]), vec!["--no-deps".into()]].concat(),
+        )?;
         let target = arguments.target_dir.last().map_or(outline.target_directory.into(), PathBuf::from);
         let folder = std::path::absolute(target.join("audited"))?;
-        fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        let mut lock_file = LockFile::guard(outline.workspace_root.join("Cargo.lock").into(), &folder)?;
+        // Or cargo would keep what it learns of the compiler in the usual target folder.
+        let (mut command, cache) = (MetadataCommand::new(), folder.join("metadata"));
+        command.env("CARGO_TARGET_DIR", &cache).env("CARGO_BUILD_BUILD_DIR", &cache);
+        fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;
         let platform = vec!["--filter-platform".to_owned(), arguments.target.clone().unwrap_or("host-tuple".into())];
-        let metadata = metadata([arguments.forwarded(&WITH_VALUES, &SWITCHES), platform].concat());
-        lock_file.resolved = fs::read(&lock_file.path).ok();
-        Ok(Self { metadata: metadata?, folder, _lock_file: lock_file })
+        let (lock_file, metadata) =
+            LockFile::resolve(outline.workspace_root.join("Cargo.lock").into(), &folder, || {
+                metadata(command, [arguments.forwarded(&WITH_VALUES, &SWITCHES), platform].concat())
+            })?;
+        Ok(Self { metadata: metadata?, folder, lock_file })
+    }
+
+    /// Runs a cargo command of this project, with the lock file that it needs.
+    pub fn with_lock_file<T>(&self, run_cargo: impl FnOnce() -> T) -> Result<T> {
+        Ok(self.lock_file.lend(run_cargo)?)
     }
 
     fn nodes(&self) -> &[Node] {
@@ -122,34 +133,4 @@ fn is_macro(package: &Package) -> bool {
 
 fn plain(name: &str) -> String {
     name.to_lowercase().replace('_', "-")
-}
-
-/// Cargo writes a missing or outdated lock file, and cannot be told where. This puts back what was
-/// there, and keeps cargo's version so that the next run resolves, and so builds, the same.
-struct LockFile {
-    path: PathBuf,
-    original: Option<Vec<u8>>,
-    /// What cargo made of it. Any later change is the user's, and stays.
-    resolved: Option<Vec<u8>>,
-    kept: PathBuf,
-}
-
-impl LockFile {
-    fn guard(path: PathBuf, folder: &Path) -> Result<Self> {
-        let guard = Self { original: fs::read(&path).ok(), path, resolved: None, kept: folder.join("Cargo.lock") };
-        if guard.original.is_none() && guard.kept.exists() {
-            fs::copy(&guard.kept, &guard.path)?;
-        }
-        Ok(guard)
-    }
-}
-
-impl Drop for LockFile {
-    fn drop(&mut self) {
-        let _ = match &self.original {
-            original if *original == self.resolved || self.resolved != fs::read(&self.path).ok() => Ok(()),
-            Some(original) => fs::write(&self.path, original),
-            None => fs::copy(&self.path, &self.kept).and_then(|_| fs::remove_file(&self.path)),
-        };
-    }
 }

@@ -79,6 +79,8 @@ fn instrument(rustc: &Rustc, build: &Build, plan: &Package, package: String) -> 
     let mut arguments: Vec<_> =
         rustc.arguments.iter().map(|word| if word == root { &copy } else { word }).cloned().collect();
     arguments.extend(["--extern".to_owned(), format!("{}={}", mirror::EXTERN, plan.runtime.display())]);
+    // Our code in a small function counts against inlining it, though it is hardly ever run.
+    arguments.insert(0, "-Cllvm-args=-inlinehint-threshold=600".to_owned());
     // The project's lints are for the code that it wrote.
     arguments.extend(rustc.value("--cap-lints").is_none().then(|| "--cap-lints=allow".to_owned()));
     arguments.push(format!("--remap-path-prefix={}=/", mirror.folder.display()));

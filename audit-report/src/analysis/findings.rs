@@ -185,7 +185,7 @@ fn weigh(facts: &Facts, id: usize, suspect: &Suspect) -> f64 {
     let changes_the_unseen = facts.is_instrumented(id)
         && (function.returns_nothing
             || (function.result.is_none_or(|how| !how.is_proof())
-                && function.parts.iter().all(|part| part.how == How::Unread)));
+                && (facts.works_by_effect(id) || function.parts.iter().all(|part| part.how == How::Unread))));
     if has_moved_on || changes_the_unseen { DOUBTFUL_SUSPECT } else { SUSPECT }
 }
 

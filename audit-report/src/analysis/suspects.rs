@@ -28,7 +28,10 @@ fn describe(facts: &Facts, id: usize) -> Option<Suspect> {
     let is_blind = facts.is_instrumented(id)
         && function.result.is_none_or(|how| !how.is_proof())
         && function.parts.iter().any(|part| part.how == How::Unread);
-    if seen == 0 || is_explained || (is_blind && reason == Reason::WeakInput && function.returns_nothing) {
+    // An iterator moves on at every call, whether or not we can see where it is.
+    let is_iterator = facts.is_instrumented(id) && function.declaration.path.contains("Iterator>::next");
+    if seen == 0 || is_explained || is_iterator || (is_blind && reason == Reason::WeakInput && function.returns_nothing)
+    {
         return None;
     }
     let unseen =

@@ -101,6 +101,26 @@ fn a_suspect_hides_nothing() {
 }
 
 #[test]
+fn an_iterator_whose_state_is_hidden_is_no_suspect() {
+    let suspects = |path: &str| {
+        let mut run = Invented::lasting(100);
+        let calls = run.calls(None, "next", 10, 90);
+        run.0.paths[calls].shares.push(Share {
+            class: Class::Lookalike,
+            inside: vec![],
+            calls: 9,
+            time: 80 * MS,
+            waited: 0,
+        });
+        let function = &mut run.0.functions[0];
+        (function.declaration.origin, function.declaration.path) = (Origin::Instrumented, path.to_owned());
+        function.parts[0].how = How::Address;
+        run.report().suspects.len()
+    };
+    assert_eq!(["<app::Walk as core::iter::Iterator>::next", "app::Walk::next_size"].map(suspects), [0, 1]);
+}
+
+#[test]
 fn mutual_recursion_folds_and_counts_once() {
     let mut run = Invented::lasting(100);
     let f = run.calls(None, "f", 1, 100);

@@ -359,7 +359,8 @@ impl Recorder {
             crate::background::stream(&node.site.declaration(), &call);
         }
         if flags.any(Flags::FIRST_CALLS) {
-            let notes = &mut *self.functions[frame.tally.function].shared.notes.lock();
+            let local = &mut self.functions[frame.tally.function];
+            let notes = &mut *local.shared.notes.lock();
             let add = |(sum, count): &mut (Footprint, u64), size: Footprint| {
                 (sum.bytes, sum.blocks, *count) = (sum.bytes + size.bytes, sum.blocks + size.blocks, *count + 1)
             };
@@ -375,7 +376,7 @@ impl Recorder {
             if notes.first_calls.is_empty() || (!notes.first_calls_cut && notes.charge.try_add(bytes)) {
                 notes.first_calls.push(call);
             } else {
-                notes.first_calls_cut = true;
+                (notes.first_calls_cut, local.among_first) = (true, false);
             }
         }
     }

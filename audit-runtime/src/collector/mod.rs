@@ -99,7 +99,6 @@ pub(crate) enum Purpose {
 #[derive(Default)]
 struct Threads {
     lanes: Vec<Arc<Lane>>,
-    #[expect(clippy::vec_box, reason = "a recorder stays where it is as it changes hands")]
     idle: Vec<Box<Recorder>>,
     ever: u64,
     closed: bool,

@@ -143,7 +143,6 @@ impl Recorder {
         let calls_since_last = node.cadence.gap + 1;
         self.weight = if node.cadence.is_sampled { calls_since_last } else { 1 };
         tally.fuel.set(local.fuel as u64);
-        tally.toll.set(clock::read_cost() + clock::ticks_in(local.hash.typical));
         let mut usual = Flags::SCOPE.when(node.site.source.scope)
             | (Flags::COMPARED | Flags::TRACED.when(local.traces)).when(node.site.source.has_input);
         let mut flags = usual | Flags::TIMED | Flags::ATTENDED;
@@ -179,6 +178,8 @@ impl Recorder {
             }
         }
         usual.into_word(&tally.usual);
+        let hashing = if usual.any(Flags::COMPARED) { self.functions[function].hash.typical } else { 0 };
+        tally.toll.set(clock::read_cost() + clock::ticks_in(hashing));
         let is_compared = usual.any(Flags::COMPARED) && mean_gap >= 2.0 && self.place_inside(tally, Flags::REPEAT) != 0;
         tally.compared_address.set(if is_compared { tally.quick_address } else { NO_ADDRESS });
         let node = &mut self.nodes[index];
