@@ -1,7 +1,7 @@
 //! What running a loop on several threads will save. `optimize` feeds this model with what it has
 //! measured, and a report's loops with what was recorded.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 /// A speed-up below this is not worth the risk of being wrong.
 pub const WORTH_IT: f64 = 1.15;
@@ -23,7 +23,8 @@ pub struct Job {
 }
 
 /// What threads cost. Times are seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct ThreadCosts {
     /// Starting and ending one.
     pub thread_start: f64,
@@ -37,7 +38,8 @@ impl ThreadCosts {
 }
 
 /// A loop's time on some workers. Times are seconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Prediction {
     /// The items in one chunk.

@@ -1,6 +1,6 @@
 //! A histogram of any finite numbers, whose percentiles are within 1%.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use std::collections::BTreeMap;
 
 /// A bucket is a float's sign, exponent and first six bits of mantissa: 1/64 wide at most, so its
@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 const DROPPED_BITS: u32 = 52 - 6;
 
 /// Counts by bucket, with the exact extremes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Histogram {
     /// The least value.
     pub min: f64,

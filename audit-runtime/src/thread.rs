@@ -109,13 +109,13 @@ impl Drop for Held {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn take() -> Option<Taken> {
     SLOT.with(|slot| slot.recorder.take()).map(Taken::new)
 }
 
 /// The recorder as it is, for ending a call.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn holder() -> Option<Held> {
     let mut taken = take()?;
     taken.catch_up();
@@ -123,7 +123,7 @@ pub(crate) fn holder() -> Option<Held> {
 }
 
 /// The recorder, if a new call is to be recorded.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn recorder() -> Option<Held> {
     match holder() {
         Some(held) if held.is_valid() => Some(held),

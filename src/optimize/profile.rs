@@ -1,10 +1,11 @@
 //! What `optimize` measured and decided. Times are seconds.
 
 use audit_report::parallel::{Prediction, ThreadCosts};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 /// The reasoning behind a plan. Its `Display` is the plan's explanation.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Profile {
     /// The job.
@@ -28,7 +29,8 @@ pub struct Profile {
 }
 
 /// The job.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Workload {
     /// How many items it has, if that is known.
@@ -52,7 +54,8 @@ pub struct Workload {
 }
 
 /// The machine, within a container's limits.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct System {
     /// Its cores.
@@ -66,7 +69,8 @@ pub struct System {
 }
 
 /// A short real run on several threads.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Trial {
     /// How many.
@@ -78,7 +82,8 @@ pub struct Trial {
 }
 
 /// What to do.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Decision {
     /// The most workers that the cores could keep busy.

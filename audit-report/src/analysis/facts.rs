@@ -28,7 +28,7 @@ impl<'a> Facts<'a> {
             paths[path.function].push(id);
         }
         for ids in children.iter_mut().chain(&mut paths) {
-            ids.sort_by_key(|&id| recording.paths[id].first_at);
+            *ids = largest_first(std::mem::take(ids), |&id| -(recording.paths[id].first_at as f64));
         }
         let times = timing::of(recording, &children);
         let mut facts = Self {

@@ -48,11 +48,11 @@ impl From<&Recording> for Report {
                 caches: &caches,
             },
         );
-        let mut all_calls: Vec<_> = facts
+        let all_calls: Vec<_> = facts
             .functions()
             .flat_map(|(id, function)| function.first_calls.iter().map(move |call| (id, call)))
             .collect();
-        all_calls.sort_by_key(|&(id, call)| (call.at, id));
+        let all_calls = largest_first(all_calls, |(_, call)| -(call.at as f64));
         Self {
             format_version: FORMAT_VERSION,
             partial: recording.run.partial,
@@ -97,7 +97,21 @@ fn without_ids<T>(found: Found<T>) -> Vec<T> {
 }
 
 /// Sorts the largest first, and leaves equals in their order.
-pub(crate) fn largest_first<T>(mut items: Vec<T>, size: impl Fn(&T) -> f64) -> Vec<T> {
-    items.sort_by(|a, b| size(b).total_cmp(&size(a)));
-    items
+pub(crate) fn largest_first<T>(items: Vec<T>, size: impl Fn(&T) -> f64) -> Vec<T> {
+    /// Not generic, as each copy of the sort adds to every user's build.
+    fn order(sizes: &[f64]) -> Vec<usize> {
+        let mut order = Vec::from_iter(0..sizes.len());
+        order.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
+        order
+    }
+    let (mut sizes, mut unsorted) = (Vec::with_capacity(items.len()), Vec::with_capacity(items.len()));
+    for item in items {
+        sizes.push(size(&item));
+        unsorted.push(Some(item));
+    }
+    let mut sorted = Vec::with_capacity(sizes.len());
+    for index in order(&sizes) {
+        sorted.extend(unsorted[index].take());
+    }
+    sorted
 }

@@ -1,11 +1,12 @@
 //! The report's parts on counters, values, workers, iterators, epochs, tasks and resources.
 
 use super::Bin;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use std::collections::BTreeMap;
 
 /// A counter, or a dotted prefix of some.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Counter {
     /// Its own count and those of all under it.
@@ -17,7 +18,8 @@ pub struct Counter {
 }
 
 /// How some numbers are spread. Percentiles are within 1%.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Distribution {
     /// They are durations, in seconds.
@@ -47,7 +49,8 @@ pub struct Distribution {
 }
 
 /// The threads of one name.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Worker {
     /// What `set_worker` said, or else the thread's name.
@@ -75,7 +78,8 @@ pub struct Worker {
 }
 
 /// Which side of an iterator holds the other up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// The consumer waits for items.
@@ -85,7 +89,8 @@ pub enum Verdict {
 }
 
 /// The iterators or streams of one name.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Iteration {
     /// How many items they yielded.
@@ -117,7 +122,8 @@ pub struct Iteration {
 }
 
 /// One epoch.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Epoch {
     /// Counted from 1.
@@ -139,7 +145,8 @@ pub struct Epoch {
 }
 
 /// The tasks that have ended.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Tasks {
     /// How many.
@@ -157,7 +164,8 @@ pub struct Tasks {
 }
 
 /// One task.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Task {
     /// What the program calls it.
@@ -181,7 +189,8 @@ pub struct Task {
 }
 
 /// One phase of one task.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct TaskPhase {
     /// Its time.
@@ -193,7 +202,8 @@ pub struct TaskPhase {
 }
 
 /// How a function's attempts went.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Outcomes {
     /// Its calls that have ended, retries too.
@@ -215,7 +225,8 @@ pub struct Outcomes {
 }
 
 /// What a function's calls allocated, with their callees.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Allocations {
     /// How many allocations and reallocations.
@@ -229,7 +240,8 @@ pub struct Allocations {
 }
 
 /// What the process used. What the system does not tell is `None`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Resources {
     /// Resident bytes at the end.
@@ -249,7 +261,8 @@ pub struct Resources {
 }
 
 /// One GPU, as all processes used it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Gpu {
     /// Its model.
@@ -261,7 +274,8 @@ pub struct Gpu {
 }
 
 /// One reading of the resources.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Sample {
     /// When.

@@ -5,11 +5,12 @@ mod metrics;
 pub use metrics::*;
 
 use audit_runtime::recording::{How, Limit, Run};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use std::collections::BTreeMap;
 
 /// What a run did, and which of it need not have been done.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Report {
     /// The version of this format.
@@ -112,7 +113,8 @@ pub fn is_named(full: &str, name: &str) -> bool {
 }
 
 /// What kind of finding it is, and so in which list its details are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// See [`Report::multipliers`].
@@ -138,7 +140,8 @@ impl Kind {
 }
 
 /// One thing to look at.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Finding {
     /// Its kind.
@@ -162,7 +165,8 @@ pub struct Finding {
 }
 
 /// The run's totals.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Summary {
     /// All calls, sections included.
@@ -180,7 +184,8 @@ pub struct Summary {
 }
 
 /// One function's totals.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct FunctionSummary {
     /// Its `file:line`.
@@ -238,7 +243,8 @@ pub struct FunctionSummary {
 }
 
 /// One bar of a histogram.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Bin {
     /// The greatest value in it.
     pub up_to: f64,
@@ -247,7 +253,8 @@ pub struct Bin {
 }
 
 /// How sure it is that a repeat was needless.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
 pub enum Evidence {
     /// The results were equal too.
@@ -257,7 +264,8 @@ pub enum Evidence {
 }
 
 /// How often the most repeated input was used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
 pub enum Priority {
     /// Twice.
@@ -269,7 +277,8 @@ pub enum Priority {
 }
 
 /// A function that was called again with an input that it had had.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Multiplier {
     /// The function.
@@ -309,7 +318,8 @@ pub struct Multiplier {
 }
 
 /// One input of a function.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Input {
     /// Its keyed fingerprint.
@@ -321,7 +331,8 @@ pub struct Input {
 }
 
 /// How one argument, or one field of it, was compared.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Compared {
     /// `rows`, or `self.index`.
@@ -333,7 +344,8 @@ pub struct Compared {
 }
 
 /// Why a function is only a suspect.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     /// An argument was compared weakly or not at all.
@@ -343,7 +355,8 @@ pub enum Reason {
 }
 
 /// A function that looks repeated without proof.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Suspect {
     /// The function.
@@ -369,7 +382,8 @@ pub struct Suspect {
 }
 
 /// A function whose findings are intended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Accepted {
     /// The function.
@@ -383,7 +397,8 @@ pub struct Accepted {
 }
 
 /// Three or more direct calls of one function from one call of a parent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Loop {
     /// The function.
@@ -417,7 +432,8 @@ pub struct Loop {
 }
 
 /// A costly function with a part of its input that never changes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct ConstantArgument {
     /// The function.
@@ -437,7 +453,8 @@ pub struct ConstantArgument {
 }
 
 /// A multiplier that a cache would help.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct CacheOpportunity {
     /// The function.
@@ -461,7 +478,8 @@ pub struct CacheOpportunity {
 }
 
 /// What to do about a cache opportunity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
 pub enum Remedy {
     /// Call it once, before the loop.
@@ -475,7 +493,8 @@ pub enum Remedy {
 }
 
 /// What an LRU cache of one size would do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct CachePoint {
     /// Its entries.
@@ -487,7 +506,8 @@ pub struct CachePoint {
 }
 
 /// A dependency that is worth instrumenting.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct SuggestedDep {
     /// The package, as `--dep` takes it.
@@ -499,7 +519,8 @@ pub struct SuggestedDep {
 }
 
 /// The calls of one function along one path.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct TreeNode {
     /// The function.
@@ -525,7 +546,8 @@ pub struct TreeNode {
 }
 
 /// A checkpoint.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Marker {
     /// Its name.
@@ -537,7 +559,8 @@ pub struct Marker {
 }
 
 /// One call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[non_exhaustive]
 pub struct Call {
     /// The function.

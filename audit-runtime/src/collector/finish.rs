@@ -120,7 +120,7 @@ impl Recorder {
     }
 
     /// Counts the time and the input of a call that was brief and brought nothing new.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn count_usual(&mut self, tally: TallyRef, flags: Flags, key: u64, took: Option<Nanos>) {
         if let Some(took) = took {
             self.stolen += clock::read_cost();
@@ -180,7 +180,7 @@ impl Recorder {
     }
 
     /// Takes a frame off the stack with its runs, from under others if need be.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn remove_frame(&mut self, index: usize) -> Frame {
         let frame = self.frames[index];
         if index == self.depth() {
@@ -242,7 +242,7 @@ impl Recorder {
             .filter(|&busy| busy >= clock::SLOW)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn conclude(&mut self, frame: &Frame, ending: &Ending, busy: Option<Nanos>) {
         let flags =
             if frame.flags.any(Flags::COMPARED) { self.settle(frame, ending.returned.outcome) } else { frame.flags };
@@ -316,7 +316,7 @@ impl Recorder {
     }
 
     /// Adds a call's time, for `weight` calls.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn count_time(&mut self, tally: TallyRef, flags: Flags, took: Nanos, weight: u64, waited: Nanos) {
         let time = took.saturating_mul(weight);
         tally.time.add(time);

@@ -7,7 +7,7 @@
 //! quick calls before any of that runs, and [`Recorder::rebase`] comes after it.
 //!
 //! The commonest quick call is *plain*: an untimed repeat. It takes the same steps, inlined with its
-//! flags known, which leaves no test of them.
+//! flags known, which leaves no test of them. A debug build inlines less, as that is slow to compile.
 
 use super::finish::Returned;
 use super::frame::{Flags, Frame, Position};
@@ -95,7 +95,7 @@ impl QuickCall {
 
 impl Recorder {
     /// Plans a quick call of `site`, if `offered` is the address that it needs.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn plan_quickly(&self, site: &'static Site, tally: TallyRef, offered: u64) -> Option<QuickCall> {
         let outer = self.chain.innermost();
         let may_displace = || outer.quick.shares_place.get() != 0 && !tally.runs.is_owned_by(outer.quick.serial.get());
@@ -107,14 +107,14 @@ impl Recorder {
     }
 
     /// Plans a quick call that is compared, if it is made from where the site's last one was.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn plan_compared(&self, site: &'static Site) -> Option<QuickCall> {
         let tally = self.recent_tally(site);
         self.plan_quickly(site, tally, tally.compared_address.get())
     }
 
     /// Opens a planned call if it is plain, and returns its serial.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn open_plain(&mut self, QuickCall(tally): QuickCall, read: Read) -> Option<u64> {
         let input = if read.is_odd() || Flags::from_word(&tally.usual) != PLAIN_AT_START {
             None
@@ -147,7 +147,7 @@ impl Recorder {
     }
 
     /// Opens a planned call, with a frame if its input asks for that.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn open_quickly(&mut self, QuickCall(tally): QuickCall, flags: Flags, read: Read) -> u64 {
         if !read.is_odd() {
             return self.open_by_key(tally, flags, read.key, read.changed);
@@ -156,7 +156,7 @@ impl Recorder {
         self.open_by_key(tally, flags, key, read.changed)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn open_by_key(&mut self, tally: TallyRef, flags: Flags, key: u64, changed: u64) -> u64 {
         match self.recognise(tally, key ^ self.salt, flags) {
             Some(input) if input.flags == Flags::UNSEEN => {
@@ -172,7 +172,7 @@ impl Recorder {
         self.with_frames(|recorder| recorder.open(tally, flags, key, changed))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn link(&mut self, tally: TallyRef, Input { key, expected, flags }: Input, changed: u64) -> u64 {
         let (quick, outer, serial) = (&tally.quick, self.chain.innermost(), self.serial + 1);
         self.serial = serial;
@@ -196,14 +196,14 @@ impl Recorder {
     }
 
     /// The innermost call, if it is `serial` and plain, and has not been slow.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn plain_call(&self, serial: u64) -> Option<QuickCall> {
         let tally = self.chain.innermost();
         (tally.quick.serial.get() == serial && clock::is_recent(tally.since.get())).then_some(QuickCall(tally))
     }
 
     /// Ends that call if it returned what was expected.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn close_plain(&mut self, QuickCall(tally): QuickCall, returned: &Returned) -> bool {
         let is_expected = tally.quick.expects(returned);
         if is_expected {
@@ -213,7 +213,7 @@ impl Recorder {
     }
 
     /// Ends the innermost call if it is `serial`, and all there is to it is an input that is not tracked.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn close_unseen(&mut self, serial: u64) -> bool {
         let tally = self.chain.innermost();
         let is_unseen = tally.quick.serial.get() == serial
@@ -227,7 +227,7 @@ impl Recorder {
 
     /// Stops the clock of the innermost call, if it is `serial` and a quick one. Gives the time, and
     /// the most work that the result may take if that is wanted.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn stop_quickly(&self, serial: u64) -> Option<(Ticks, Option<usize>)> {
         let tally = self.chain.innermost();
         let flags = Flags::from_word(&tally.quick.flags);
@@ -263,7 +263,7 @@ impl Recorder {
         });
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn unlink(&mut self, tally: TallyRef, flags: Flags) {
         self.chain.calls -= 1;
         tally.count_end(flags);

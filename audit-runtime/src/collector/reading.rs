@@ -115,7 +115,7 @@ impl<'a> Reading<'a> {
         self.add(field, digest);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn add(&mut self, field: Option<&'static str>, digest: &Digest) {
         let (index, read) = (self.read.parts, &mut self.read);
         if index < LAST_PART {

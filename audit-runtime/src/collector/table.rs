@@ -127,7 +127,7 @@ impl<const NEED: usize> Table<NEED> {
 }
 
 /// The key's slot, or the free one where it would go.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn probe(slots: &[Slot], key: u64) -> (&Slot, bool) {
     let (home, mut step) = ((key >> HOME_SHIFT) as usize, 0);
     loop {

@@ -339,7 +339,7 @@ impl Fingerprinter {
 }
 
 /// The fingerprint of a run of bytes that stands alone.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn digest_bytes(bytes: &[u8], fuel: usize) -> Digest {
     let size = Footprint { bytes: bytes.len() as u64, blocks: 1 };
     if bytes.len() <= SHORT {

@@ -1,7 +1,7 @@
 //! The part of a recording that is not about repeats: what a pipeline did, and on what.
 
 use crate::histogram::Histogram;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use std::collections::BTreeMap;
 
 /// Time by phase. A phase is a chain of names with dots between them.
@@ -11,7 +11,8 @@ pub type Phases = BTreeMap<String, u64>;
 pub const KEPT_TASKS: (usize, usize) = (50, 200);
 
 /// Counters, values, workers, iterators, epochs, tasks and resources.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Metrics {
     /// By name.
     pub counters: BTreeMap<String, u64>,
@@ -30,7 +31,8 @@ pub struct Metrics {
 }
 
 /// The numbers that were observed under one name.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Value {
     /// They are durations, in seconds.
     pub is_timing: bool,
@@ -47,7 +49,8 @@ pub struct Value {
 }
 
 /// The threads of one name.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Worker {
     /// Their calls.
     pub calls: u64,
@@ -64,7 +67,8 @@ pub struct Worker {
 }
 
 /// The iterators or streams of one name.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Iteration {
     /// How many of them yielded anything.
     pub runs: u64,
@@ -85,7 +89,8 @@ pub struct Iteration {
 }
 
 /// One epoch.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Epoch {
     /// Counted from 1.
     pub number: u64,
@@ -102,7 +107,8 @@ pub struct Epoch {
 }
 
 /// The tasks that have ended.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Tasks {
     /// How many.
     pub count: u64,
@@ -115,7 +121,8 @@ pub struct Tasks {
 }
 
 /// One task.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Task {
     /// A random number.
     pub lot: u32,
@@ -132,7 +139,8 @@ pub struct Task {
 }
 
 /// What the process used.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Resources {
     /// Resident bytes at the end, where the system tells.
     pub memory: Option<u64>,
@@ -149,7 +157,8 @@ pub struct Resources {
 }
 
 /// One reading of the resources.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Sample {
     /// When.
     pub at: u64,
@@ -164,7 +173,8 @@ pub struct Sample {
 }
 
 /// What a function's calls allocated, with their callees.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Heap {
     /// How many allocations and reallocations.
     pub allocations: u64,
@@ -177,7 +187,8 @@ pub struct Heap {
 }
 
 /// How soon a function's inputs come back, and what caching them would cost.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Reuse {
     /// The calls that were followed. Those inside a repeat of the function are not.
     pub calls: u64,
@@ -196,7 +207,8 @@ pub struct Reuse {
 }
 
 /// How much a value holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Footprint {
     /// Its bytes.
     pub bytes: u64,

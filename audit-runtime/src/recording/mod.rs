@@ -7,14 +7,15 @@ mod metrics;
 pub use metrics::*;
 
 use crate::histogram::Histogram;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use std::collections::BTreeMap;
 
 /// The version of the recording and report formats.
 pub const FORMAT_VERSION: u32 = 1;
 
 /// Everything that was collected.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Recording {
     /// See [`FORMAT_VERSION`].
     pub format_version: u32,
@@ -33,7 +34,8 @@ pub struct Recording {
 }
 
 /// The process that was recorded.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Run {
     /// The executable's file name.
     pub program: String,
@@ -55,7 +57,8 @@ pub struct Run {
 }
 
 /// How a value was compared, from the most trusted way to the least.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
 pub enum How {
     /// By content, through `Fingerprint`.
@@ -109,7 +112,8 @@ impl How {
 }
 
 /// What kind of thing was timed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     /// A function with the attribute.
@@ -126,7 +130,8 @@ pub enum Origin {
 }
 
 /// Whether a function takes `&mut`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
 pub enum Mutates {
     /// It does not.
@@ -139,7 +144,8 @@ pub enum Mutates {
 }
 
 /// What the source says of a function.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Declaration {
     /// Its path as the compiler spells it. Empty where there is only a `name`.
     pub path: String,
@@ -160,7 +166,8 @@ pub struct Declaration {
 }
 
 /// One function, over all its call paths.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Function {
     /// What the source says of it.
     pub declaration: Declaration,
@@ -191,7 +198,8 @@ pub struct Function {
 }
 
 /// An argument, or one field of one.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Part {
     /// The argument's name.
     pub argument: String,
@@ -204,7 +212,8 @@ pub struct Part {
 }
 
 /// How a function's calls ended.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Outcomes {
     /// `Err` results by type and variant.
     pub errors: BTreeMap<String, u64>,
@@ -231,7 +240,8 @@ pub struct Outcomes {
 }
 
 /// What is known of a function's inputs.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Inputs {
     /// How many different ones there were.
     pub distinct: u64,
@@ -258,7 +268,8 @@ pub struct Inputs {
 }
 
 /// One input.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Input {
     /// Its keyed fingerprint.
     pub fingerprint: u64,
@@ -272,7 +283,8 @@ pub struct Input {
 pub const SAMPLE_SIZE: usize = 1024;
 
 /// An input that succeeded, outside any scope.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct SampledInput {
     /// Its keyed fingerprint.
     pub fingerprint: u64,
@@ -285,7 +297,8 @@ pub struct SampledInput {
 }
 
 /// An input's size.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Dims {
     /// The outer length.
     pub rows: u64,
@@ -294,7 +307,8 @@ pub struct Dims {
 }
 
 /// One call.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Call {
     /// When it began, from the start of the run.
     pub at: u64,
@@ -317,7 +331,8 @@ pub struct Call {
 }
 
 /// The calls of one function from one chain of callers.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Path {
     /// The caller's path.
     pub parent: Option<usize>,
@@ -352,7 +367,8 @@ pub struct Path {
 }
 
 /// A run is the calls that one call of a parent makes of one function. Three or more are a loop.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Runs {
     /// The longest.
     pub longest: u64,
@@ -363,7 +379,8 @@ pub struct Runs {
 }
 
 /// How one part of the input changed on one path.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
 pub enum Variation {
     /// Never: this is its keyed fingerprint.
@@ -386,7 +403,8 @@ impl Variation {
 }
 
 /// What a call is, apart from a first call with its input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
 pub enum Class {
     /// Its input equals an earlier one by content.
@@ -398,7 +416,8 @@ pub enum Class {
 }
 
 /// Calls of one class on one path, inside the same enclosing repeats.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Share {
     /// What the calls are.
     pub class: Class,
@@ -413,7 +432,8 @@ pub struct Share {
 }
 
 /// A marker that the program set.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Checkpoint {
     /// When, from the start of the run.
     pub at: u64,
@@ -424,7 +444,8 @@ pub struct Checkpoint {
 }
 
 /// Something that was capped, estimated or left out.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "deserialize", derive(serde::Deserialize))]
 pub struct Limit {
     /// A fixed word for the kind of limit.
     pub kind: String,
