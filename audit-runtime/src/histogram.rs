@@ -28,7 +28,9 @@ pub(crate) fn bucket_of(value: f64) -> i32 {
 impl Histogram {
     /// Adds `value`, `count` times.
     pub fn add(&mut self, value: f64, count: u64) {
-        self.absorb(&Self { min: value, max: value, buckets: [(bucket_of(value), count)].into() });
+        (self.min, self.max) =
+            if self.buckets.is_empty() { (value, value) } else { (self.min.min(value), self.max.max(value)) };
+        *self.buckets.entry(bucket_of(value)).or_default() += count;
     }
 
     /// Adds all that `other` holds.

@@ -29,32 +29,32 @@ impl<T> Locked<T> {
 pub(crate) struct Word(AtomicU64);
 
 impl Word {
-    #[inline(always)]
+    #[inline]
     pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set(&self, value: u64) {
         self.0.store(value, Relaxed);
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn add(&self, amount: u64) {
         self.set(self.get().wrapping_add(amount));
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn sub(&self, amount: u64) {
         self.add(amount.wrapping_neg());
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn include(&self, bits: u64) {
         self.set(self.get() | bits);
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn raise_to(&self, value: u64) {
         if value > self.get() {
             self.set(value);
@@ -81,12 +81,12 @@ pub(crate) struct Private(Cell<u64>);
 unsafe impl Sync for Private {}
 
 impl Private {
-    #[inline(always)]
+    #[inline]
     pub fn get(&self) -> u64 {
         self.0.get()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set(&self, value: u64) {
         self.0.set(value);
     }

@@ -49,7 +49,7 @@ fn cloning(size: Footprint) -> f64 {
 /// The hit rate and the net saving at each size at which they change.
 fn curve(reuse: &Reuse, multiplier: &Multiplier) -> (Vec<CachePoint>, f64) {
     // With no trace to go by, all that is known is that a cache of everything would always hit.
-    let everything = [(multiplier.distinct_inputs.max(1), (multiplier.repeat_count, 1))].into();
+    let everything = super::map_of([(multiplier.distinct_inputs.max(1), (multiplier.repeat_count, 1))]);
     let hits = if reuse.hits.is_empty() { &everything } else { &reuse.hits };
     let (all_hits, all_time) = hits.values().fold((0.0, 0.0), |sum, hit| (sum.0 + hit.0 as f64, sum.1 + hit.1 as f64));
     let (calls, repeats) = if reuse.is_cut_short || reuse.hits.is_empty() {

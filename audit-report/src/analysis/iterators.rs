@@ -1,6 +1,7 @@
 //! Which side of an iterator holds the other up, and what would help.
 
 use super::facts::Facts;
+use super::map_of;
 use super::metrics::{durations, in_seconds};
 use crate::report::{Iteration, Verdict};
 use crate::units::{digits, percent, ratio, seconds};
@@ -17,7 +18,7 @@ pub fn of(facts: &Facts) -> BTreeMap<String, Iteration> {
         })?;
         Some((name.clone(), describe(facts, requests, iteration)))
     };
-    facts.recording.metrics.iterators.iter().filter_map(describe).collect()
+    map_of(facts.recording.metrics.iterators.iter().filter_map(describe))
 }
 
 fn describe(facts: &Facts, requests: usize, iteration: &recording::Iteration) -> Iteration {

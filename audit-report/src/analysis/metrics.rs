@@ -1,6 +1,7 @@
 //! Counters, values, workers, epochs and resources.
 
 use super::summary::bins;
+use super::{largest_first, map_of};
 use crate::report::{Counter, Distribution, Epoch, Gpu, Resources, Sample, Worker};
 use crate::units::{ratio, seconds};
 use audit_runtime::histogram::Histogram;
@@ -23,7 +24,7 @@ pub fn counters(metrics: &Metrics) -> BTreeMap<String, Counter> {
             Counter { count, share: parent.as_ref().map(|parent| ratio(count as f64, totals[parent] as f64)), parent },
         )
     };
-    totals.iter().map(counter).collect()
+    map_of(totals.iter().map(counter))
 }
 
 /// `unit` is what one of the histogram's units is in the report's.
@@ -63,7 +64,7 @@ pub fn values(metrics: &Metrics) -> BTreeMap<String, Distribution> {
         infinite,
         ..distribution(histogram, 1.0, count, total)
     };
-    metrics.values.iter().map(|(name, value)| (name.clone(), describe(value))).collect()
+    map_of(metrics.values.iter().map(|(name, value)| (name.clone(), describe(value))))
 }
 
 pub fn workers(metrics: &Metrics) -> Vec<Worker> {
@@ -103,13 +104,12 @@ pub fn workers(metrics: &Metrics) -> Vec<Worker> {
 }
 
 pub fn in_seconds(phases: &Phases) -> BTreeMap<String, f64> {
-    phases.iter().map(|(name, &time)| (name.clone(), seconds(time))).collect()
+    map_of(phases.iter().map(|(name, &time)| (name.clone(), seconds(time))))
 }
 
 /// The lower of the two middle values, so that it is one that occurred.
 pub fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(f64::total_cmp);
+    let values = largest_first(values.collect(), |value| -value);
     values.get(values.len().saturating_sub(1) / 2).copied().unwrap_or(0.0)
 }
 
@@ -140,11 +140,11 @@ pub fn resources(resources: &recording::Resources, elapsed: f64) -> Resources {
             timestamp: seconds(now.at),
             resident_bytes: now.memory,
             cpu_use: now.cpu.map(|cpu| used(cpu, before.cpu.unwrap_or(0))),
-            workers: now
-                .workers
-                .iter()
-                .map(|(name, &cpu)| (name.clone(), used(cpu, before.workers.get(name).copied().unwrap_or(0))))
-                .collect(),
+            workers: map_of(
+                now.workers
+                    .iter()
+                    .map(|(name, &cpu)| (name.clone(), used(cpu, before.workers.get(name).copied().unwrap_or(0)))),
+            ),
             gpus: now.gpus.iter().map(|&(percent, bytes)| (f64::from(percent) / 100.0, bytes)).collect(),
         }
     };

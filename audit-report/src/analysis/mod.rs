@@ -26,6 +26,7 @@ use crate::units::seconds;
 use audit_runtime::recording::{FORMAT_VERSION, Recording};
 use facts::Facts;
 pub use names::unique as function_names;
+use std::collections::BTreeMap;
 use waste::Waste;
 
 impl From<&Recording> for Report {
@@ -114,4 +115,11 @@ pub(crate) fn largest_first<T>(items: Vec<T>, size: impl Fn(&T) -> f64) -> Vec<T
         sorted.extend(unsorted[index].take());
     }
     sorted
+}
+
+/// `collect`, without the copy of the sort that each use of that makes for a `BTreeMap`.
+pub(crate) fn map_of<K: Ord, V>(entries: impl IntoIterator<Item = (K, V)>) -> BTreeMap<K, V> {
+    let mut map = BTreeMap::new();
+    map.extend(entries);
+    map
 }

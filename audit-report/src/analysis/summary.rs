@@ -14,8 +14,7 @@ const MAX_BINS: f64 = 24.0;
 
 pub fn of(facts: &Facts, waste: &Waste) -> Summary {
     let called = facts.functions().filter(|&(id, _)| facts.calls(id) > 0);
-    let functions: std::collections::BTreeMap<_, _> =
-        called.map(|(id, function)| (facts.name(id), describe(facts, waste, id, function))).collect();
+    let functions = super::map_of(called.map(|(id, function)| (facts.name(id), describe(facts, waste, id, function))));
     Summary {
         total_calls: functions.values().map(|function| function.call_count).sum(),
         unique_functions: functions.len(),

@@ -1,10 +1,11 @@
 //! Outlier tasks, against the typical one, phase by phase.
 
+use super::map_of;
 use super::metrics::{durations, in_seconds, median};
 use crate::report::{Task, TaskPhase, Tasks};
 use crate::units::{ratio, seconds};
 use audit_runtime::recording;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashSet};
 
 const OUTLIER_RATIO: f64 = 3.0;
 const MAJOR_SHARE: f64 = 0.25;
@@ -13,11 +14,11 @@ type Times = BTreeMap<String, f64>;
 
 pub fn of(tasks: &recording::Tasks) -> Tasks {
     let durations = durations(&tasks.durations);
-    let names: BTreeSet<_> = tasks.sample.iter().flat_map(|task| task.phases.keys()).collect();
+    let names: HashSet<_> = tasks.sample.iter().flat_map(|task| task.phases.keys()).collect();
     let typical_time =
         |name: &String| median(tasks.sample.iter().map(|task| seconds(task.phases.get(name).copied().unwrap_or(0))));
-    let typical: Times =
-        names.into_iter().map(|name| (name.clone(), typical_time(name))).filter(|(_, time)| *time > 0.0).collect();
+    let typical =
+        map_of(names.into_iter().map(|name| (name.clone(), typical_time(name))).filter(|(_, time)| *time > 0.0));
     let describe = |tasks: &[recording::Task]| {
         tasks.iter().map(|task| describe(task, durations.p50, &typical)).collect::<Vec<_>>()
     };
@@ -57,7 +58,7 @@ fn describe(task: &recording::Task, typical_duration: f64, typical: &Times) -> T
         id: task.id.clone(),
         duration,
         ratio: ratio(duration, typical_duration),
-        phases: times.iter().map(phase).collect(),
+        phases: map_of(times.iter().map(phase)),
         slowest_phase: greatest(&|name| own_time(&times, name)).map(|(name, _)| name.clone()),
         major_phases: times
             .iter()

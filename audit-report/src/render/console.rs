@@ -182,14 +182,14 @@ fn notes(page: &mut Page, report: &Report) {
         );
     }
     // Sampled times have their mark, and the first calls are not in the summary at all.
-    let mut notable: Vec<_> = report
+    let notable: Vec<_> = report
         .limits
         .iter()
         .filter(|limit| {
             !["timing_sampled", "all_calls", "trivial", "left_out", "partly_compared", "tasks"].contains(&&*limit.kind)
         })
         .collect();
-    notable.sort_by_key(|limit| !["partial", "keys"].contains(&&*limit.kind));
+    let notable = crate::analysis::largest_first(notable, |limit| ["partial", "keys"].contains(&&*limit.kind).into());
     if let [first, rest @ ..] = &notable[..] {
         let more = if rest.is_empty() { String::new() } else { format!(" (+{} in the report)", rest.len()) };
         page.wrapped("Limits: ", DIM, &(first.message.clone() + &more));

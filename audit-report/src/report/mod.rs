@@ -79,7 +79,7 @@ impl Report {
     /// `record_timing` was given.
     pub fn phases(&self) -> BTreeMap<String, f64> {
         let timings = self.values.iter().filter(|(_, value)| value.is_timing);
-        let mut phases: BTreeMap<_, _> = timings.map(|(name, value)| (name.clone(), value.total)).collect();
+        let mut phases = crate::analysis::map_of(timings.map(|(name, value)| (name.clone(), value.total)));
         let mut pending: Vec<_> = self.timing_tree.iter().map(|node| (node.phase.clone(), node)).collect();
         while let Some((name, node)) = pending.pop() {
             pending.extend(node.children.iter().map(|child| (format!("{name}.{}", child.phase), child)));

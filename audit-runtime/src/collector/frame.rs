@@ -37,7 +37,7 @@ pub(super) struct Frame {
 
 impl Frame {
     /// The serial of the call that owns the runs that start here.
-    #[inline(always)]
+    #[inline]
     pub fn owner(&self) -> u64 {
         if self.flags.any(Flags::MARKER) { self.key } else { self.serial }
     }
@@ -102,27 +102,27 @@ impl Flags {
     pub const HANDED_OVER: Self = Self(1 << 25);
     pub const UNUSUAL: Self = Self(!(Self::ATTENDED.0 - 1));
 
-    #[inline(always)]
+    #[inline]
     pub fn any(self, of: Self) -> bool {
         self.0 & of.0 != 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub const fn with(self, these: Self) -> Self {
         Self(self.0 | these.0)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn without(self, these: Self) -> Self {
         Self(self.0 & !these.0)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn when(self, condition: bool) -> Self {
         Self(if condition { self.0 } else { 0 })
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn class(self) -> Option<Class> {
         if self.any(Self::REPEAT) {
             Some(Class::Repeat)
@@ -134,24 +134,24 @@ impl Flags {
     }
 
     /// What the call adds to its function's `open` word.
-    #[inline(always)]
+    #[inline]
     pub fn open_amount(self) -> u64 {
         1 | u64::from(self.any(Self::REPEAT)) << Stats::OPEN_REPEAT
             | u64::from(self.any(Self::LOOKALIKE)) << Stats::OPEN_LOOKALIKE
     }
 
     /// 1 for a repeat, 2 for a lookalike, and otherwise 0.
-    #[inline(always)]
+    #[inline]
     pub fn alike_index(self) -> usize {
         (self.0 >> 1) as usize & 3
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn from_word(word: &Private) -> Self {
         Self(word.get() as u32)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn into_word(self, word: &Private) {
         word.set(self.0.into());
     }
@@ -164,14 +164,14 @@ impl Flags {
 impl std::ops::BitOr for Flags {
     type Output = Self;
 
-    #[inline(always)]
+    #[inline]
     fn bitor(self, other: Self) -> Self {
         self.with(other)
     }
 }
 
 impl std::ops::BitOrAssign for Flags {
-    #[inline(always)]
+    #[inline]
     fn bitor_assign(&mut self, other: Self) {
         self.0 |= other.0;
     }

@@ -82,14 +82,14 @@ pub(super) struct Tally {
 
 impl Tally {
     /// What every call does at its start, under `owner`. `changed` has a bit for each part of its input.
-    #[inline(always)]
+    #[inline]
     pub fn count_start(&self, owner: u64, changed: u64) {
         self.calls.add(1);
         if self.runs.count(owner) { self.varied_in_runs.include(changed) } else { self.varied_ever.include(changed) }
     }
 
     /// What every call does at its end.
-    #[inline(always)]
+    #[inline]
     pub fn count_end(&self, flags: Flags) {
         if !flags.any(Flags::NESTED) {
             self.since.set(0);
@@ -119,7 +119,7 @@ unsafe impl Sync for TallyRef {}
 impl std::ops::Deref for TallyRef {
     type Target = Tally;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &Tally {
         // SAFETY: the lane is alive, as the type's description argues, and so is the tally.
         unsafe { self.0.as_ref() }
@@ -145,17 +145,17 @@ impl Since {
     /// The call has a frame, and so is among its function's `open` ones.
     pub const FRAMED: u64 = 1 << 61;
 
-    #[inline(always)]
+    #[inline]
     pub fn timed(start: Ticks) -> u64 {
         Self::start(start) | Self::TIMED
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn untimed(start: Nanos) -> u64 {
         start | Self::UNTIMED
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn start(word: u64) -> u64 {
         word & (Self::FRAMED - 1)
     }

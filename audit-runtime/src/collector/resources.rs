@@ -2,7 +2,7 @@
 
 use super::Collector;
 use crate::clock::{MILLISECOND, Nanos};
-use crate::recording::{Resources, Sample};
+use crate::recording::{Resources, Sample, add_counts};
 use crate::sync::lock;
 use crate::{gpu, os};
 use std::sync::{Arc, Mutex, Once, Weak};
@@ -62,19 +62,16 @@ impl Collector {
     }
 
     fn sample(&self) -> Sample {
-        let mut workers: Vec<_> =
-            self.workers().into_iter().filter_map(|(name, worker)| Some((name, worker.cpu?))).collect();
-        workers.sort_by_key(|worker| std::cmp::Reverse(worker.1));
-        workers.truncate(MAX_WORKERS);
+        let mut workers = Default::default();
+        add_counts(&mut workers, self.workers().into_iter().filter_map(|(name, worker)| Some((name, worker.cpu?))));
+        while workers.len() > MAX_WORKERS
+            && let Some((idlest, _)) = workers.iter().min_by_key(|(_, cpu)| **cpu)
+        {
+            workers.remove(&idlest.clone());
+        }
         let gpus = gpu::read();
         let cpu = os::process_cpu_time().zip(self.cpu_at_start).map(|(now, start)| now.saturating_sub(start));
-        Sample {
-            at: self.elapsed(),
-            memory: os::memory().map(|memory| memory.0),
-            cpu,
-            workers: workers.into_iter().collect(),
-            gpus,
-        }
+        Sample { at: self.elapsed(), memory: os::memory().map(|memory| memory.0), cpu, workers, gpus }
     }
 
     pub(super) fn resources(&self) -> Resources {

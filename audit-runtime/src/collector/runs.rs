@@ -26,7 +26,7 @@ pub(super) struct Run {
 }
 
 impl Runs {
-    #[inline(always)]
+    #[inline]
     pub fn is_owned_by(&self, owner: u64) -> bool {
         self.owner.get() == owner
     }
@@ -36,7 +36,7 @@ impl Runs {
     }
 
     /// Counts a call by `owner`, and says whether the node's last call was in the same run.
-    #[inline(always)]
+    #[inline]
     pub fn count(&self, owner: u64) -> bool {
         if !self.is_owned_by(owner) {
             self.replace(Run { owner, calls: 1 });
@@ -52,7 +52,7 @@ impl Runs {
         true
     }
 
-    #[inline(always)]
+    #[inline]
     fn replace(&self, run: Run) -> Run {
         let latest = self.latest();
         self.longest.raise_to(latest.calls);
@@ -61,7 +61,7 @@ impl Runs {
         latest
     }
 
-    #[inline(always)]
+    #[inline]
     fn latest(&self) -> Run {
         Run { owner: self.owner.get(), calls: self.calls.get() }
     }
@@ -69,7 +69,7 @@ impl Runs {
 
 impl Recorder {
     /// Keeps a node's latest run, if the innermost call is about to displace it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn keep_displaced_run(&mut self, tally: TallyRef) {
         let parent = self.top();
         if !tally.runs.is_owned_by(parent.owner()) {
@@ -82,7 +82,7 @@ impl Recorder {
     }
 
     /// Puts back the runs that were displaced from `first` on, and hands out those that did it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn end_runs(&mut self, first: u32, mut ended: impl FnMut(&Self, TallyRef, Run)) {
         while self.displaced.len() > first as usize
             && let Some((tally, run)) = self.displaced.pop()

@@ -156,7 +156,7 @@ struct Builder {
 impl Builder {
     fn add_tallies(&mut self, tallies: &[Arc<Tally>], elapsed: Nanos) {
         // A call can be suspended on one thread and resumed on another, so these add up by path.
-        let mut parked: BTreeMap<usize, [u64; 3]> = BTreeMap::new();
+        let mut parked: Vec<[u64; 3]> = Vec::new();
         for tally in tallies {
             let sums = [&tally.parked, &tally.parked_outer, &tally.parked_starts].map(|word| word.get());
             if tally.calls.get() == 0 && tally.time.get() == 0 && sums == [0; 3] {
@@ -166,10 +166,11 @@ impl Builder {
             self.recording.paths[index].absorb(calls);
             self.recording.functions[self.recording.paths[index].function].outcomes.unfinished +=
                 u64::from(matches!(tally.since.get(), since if since != 0 && since & Since::FRAMED == 0));
-            parked.entry(index).or_default().iter_mut().zip(sums).for_each(|(sum, word)| *sum = sum.wrapping_add(word));
+            parked.resize(self.recording.paths.len(), [0; 3]);
+            parked[index].iter_mut().zip(sums).for_each(|(sum, word)| *sum = sum.wrapping_add(word));
         }
         let now = clock::since_start(clock::now());
-        for (index, [calls, outer_calls, starts]) in parked {
+        for (index, [calls, outer_calls, starts]) in parked.into_iter().enumerate() {
             let path = &mut self.recording.paths[index];
             let positive = |word: u64| (word as i64).max(0) as u64;
             let time = positive(now.wrapping_mul(outer_calls).wrapping_sub(starts))
