@@ -5,6 +5,7 @@ use super::tree;
 use crate::report::{Evidence, Finding, Kind, Report};
 use crate::units::{counted, duration, listed, percent, ratio, short};
 use audit_runtime::host;
+use std::io::IsTerminal;
 
 /// How much to show, and on what.
 #[derive(Clone, Debug)]
@@ -48,7 +49,8 @@ pub fn render(report: &Report, layout: &Layout) -> String {
 
 /// Prints a report's summary to stderr, as the terminal allows, and to the log file.
 pub fn print(report: &Report, path: Option<&std::path::Path>) {
-    let colour = anstream::AutoStream::choice(&std::io::stderr()) != anstream::ColorChoice::Never;
+    let colour =
+        std::io::stderr().is_terminal() && anstyle_query::term_supports_ansi_color() && !anstyle_query::no_color();
     let layout = Layout { width: host::terminal_width().unwrap_or(Layout::default().width), ..Layout::default() };
     let here = std::env::current_dir().unwrap_or_default();
     let path = path
