@@ -1,18 +1,16 @@
-//! The recording path of a function call, as the macro's code takes it.
+//! The start of a function call, as the macro's code makes it. `exit` has its end.
 //!
 //! A whole program's functions, the *unmarked* ones, take the same path through one copy of the
 //! code for all of them: a few nanoseconds slower, and many times quicker to compile.
 
 use crate::arguments::Arguments;
-use crate::clock::Ticks;
-use crate::collector::{Outcome, QuickCall, Read, Recorder, Returned};
-use crate::fingerprint::outcome::AnyErrorKind;
-use crate::fingerprint::{Fingerprint, word_of};
-use crate::recording::{Footprint, How, Origin};
+use crate::collector::{QuickCall, Read};
+use crate::exit::{Exit, close_unread};
+use crate::fingerprint::word_of;
+use crate::recording::Origin;
 use crate::site::Site;
 use crate::switch::any_on;
 use crate::thread::{self, Taken};
-use std::marker::PhantomData;
 use std::panic::Location;
 
 /// An open call, by its serial; 0 if it is not recorded. Dropping it ends the call with no result.
@@ -79,7 +77,12 @@ fn enter_any(site: &'static Site, instance: u64, arguments: &mut dyn Arguments) 
 
 #[inline(never)]
 fn enter_with_frame(site: &'static Site, instance: u64, arguments: &mut dyn Arguments) -> Call {
-    Call(thread::recorder().map_or(0, |mut held| held.enter(site, instance, arguments)))
+    let Some(mut held) = thread::recorder() else { return Call::UNRECORDED };
+    let serial = held.enter(site, instance, arguments);
+    if serial != 0 {
+        held.release_into_call();
+    }
+    Call(serial)
 }
 
 /// [`enter`] for a block with a run-time name, once [`thread::is_on`] has said yes.
@@ -150,127 +153,6 @@ impl<const RETURNS_NOTHING: bool> Drop for Guard<RETURNS_NOTHING> {
     fn drop(&mut self) {
         if self.serial != 0 {
             close_unread(self.serial, self.was_panicking, RETURNS_NOTHING);
-        }
-    }
-}
-
-/// Ends a call without its result, and says whether it was open on this thread.
-#[inline(never)]
-pub(crate) fn close_unread(serial: u64, was_panicking: bool, returns_nothing: bool) -> bool {
-    let returned = match std::thread::panicking() && !was_panicking {
-        true => Returned { outcome: Outcome::BROKEN, ..Returned::NOTHING },
-        false if returns_nothing => Returned::NOTHING,
-        false => Returned::UNREAD,
-    };
-    close(serial, move |_| returned)
-}
-
-/// `read` is given the most work that the result may take, if the result is wanted.
-#[inline(always)]
-fn close(serial: u64, read: impl Fn(Option<usize>) -> Returned) -> bool {
-    if let Some(taken) = thread::take()
-        && let Some((end, fuel)) = taken.stop_quickly(serial)
-    {
-        let Returned { outcome, how, work, .. } = read(fuel);
-        close_quickly(taken, end, outcome, how, work);
-        return true;
-    }
-    close_frame(serial, &{ read })
-}
-
-#[inline(never)]
-fn close_quickly(mut taken: Taken, end: Ticks, outcome: Outcome, how: Option<How>, work: usize) {
-    taken.close_quickly(end, &Returned { outcome, how, work, ..Returned::NOTHING });
-}
-
-#[inline(never)]
-fn close_frame(serial: u64, read: &dyn Fn(Option<usize>) -> Returned) -> bool {
-    with_holder(|recorder| recorder.exit(serial, read))
-}
-
-#[inline(always)]
-fn with_holder(end: impl FnOnce(&mut Recorder) -> bool) -> bool {
-    let Some(mut held) = thread::holder() else { return false };
-    let was_open = end(&mut held);
-    held.release();
-    was_open
-}
-
-/// A call that has its result, by its serial.
-pub struct Exit(pub(crate) u64);
-
-impl Exit {
-    /// The call succeeded with a value, which `compared` stands for.
-    #[inline]
-    pub fn ok<T>(self, _: &T, compared: impl Fingerprint) {
-        close_success(self.0, Success::<T, _>(compared, PhantomData));
-    }
-
-    /// See [`Exit::ok`].
-    #[inline]
-    pub fn ok_unmarked<T>(self, _: &T, compared: impl Fingerprint) {
-        #[cold]
-        #[inline(never)]
-        fn of_its_type<T>(serial: u64, success: Success<T, impl Fingerprint>) {
-            of_any_type(serial, &|fuel| success.read(fuel));
-        }
-        #[inline(never)]
-        fn of_any_type(serial: u64, read: &dyn Fn(Option<usize>) -> Returned) {
-            close(serial, read);
-        }
-        of_its_type(self.0, Success::<T, _>(compared, PhantomData));
-    }
-
-    /// The call succeeded with a value that cannot be looked at.
-    #[inline]
-    pub fn unread(self) {
-        close_unread(self.0, true, false);
-    }
-
-    /// The call returned an error.
-    #[inline(never)]
-    pub fn error(self, kind: &dyn AnyErrorKind) {
-        with_holder(|recorder| recorder.exit_with_error(self.0, kind));
-    }
-}
-
-/// Like [`enter`], this holds only the commonest ways.
-#[inline(never)]
-fn close_success<T>(serial: u64, success: Success<T, impl Fingerprint>) {
-    #[inline(never)]
-    fn otherwise<T>(serial: u64, success: Success<T, impl Fingerprint>) {
-        close(serial, |fuel| success.read(fuel));
-    }
-    let Some(mut taken) = thread::take() else { return };
-    if let Some(call) = taken.plain_call(serial) {
-        let returned = success.read(Some(call.fuel()));
-        if !taken.close_plain(call, &returned) {
-            std::hint::cold_path();
-            close_quickly(taken, 0, returned.outcome, returned.how, returned.work);
-        }
-    } else if !taken.close_unseen(serial) {
-        drop(taken);
-        otherwise(serial, success);
-    }
-}
-
-/// A result of type `T`, and what it is compared by.
-struct Success<T, C>(C, PhantomData<T>);
-
-impl<T, C: Fingerprint> Success<T, C> {
-    #[inline(always)]
-    fn read(&self, fuel: Option<usize>) -> Returned {
-        if size_of::<T>() == 0 {
-            return Returned::NOTHING;
-        }
-        let Some(fuel) = fuel else { return Returned::UNREAD };
-        let digest = self.0.digest(fuel);
-        Returned {
-            outcome: if digest.how.is_proof() { Outcome::of(digest.value) } else { Outcome::UNCOMPARED },
-            how: Some(digest.how),
-            work: digest.work,
-            size: Footprint { bytes: digest.size.bytes.max(size_of::<T>() as u64), ..digest.size },
-            type_name: std::any::type_name::<T>(),
         }
     }
 }

@@ -1,8 +1,9 @@
 //! Async calls. Between polls, a call is parked in its future.
 
 use crate::arguments::Arguments;
-use crate::call::{Call, Exit};
+use crate::call::Call;
 use crate::collector::{Outcome, Parked, ReadAhead};
+use crate::exit::Exit;
 use crate::site::Site;
 use crate::steer::Slot;
 use crate::switch::any_on;

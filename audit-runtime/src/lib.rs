@@ -9,6 +9,7 @@ mod capture;
 mod clock;
 mod collector;
 mod context;
+mod exit;
 mod fingerprint;
 mod future;
 mod gpu;

@@ -45,7 +45,7 @@ impl Section {
 impl Drop for Section {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.serial != 0 && !call::close_unread(self.serial, self.was_panicking, true) {
+        if self.serial != 0 && !crate::exit::close_unread(self.serial, self.was_panicking, true) {
             thread::close_elsewhere(self.serial);
         }
     }

@@ -51,6 +51,14 @@ impl Taken {
 }
 
 impl Held {
+    /// Lets go after the start of a call.
+    #[inline(always)]
+    pub fn release_into_call(self) {
+        let mut held = ManuallyDrop::new(self);
+        held.rebase();
+        Taken(ManuallyDrop::new(held.0.0.take())).start_sample_now();
+    }
+
     /// Lets go after the end of a call.
     #[inline(always)]
     pub fn release(self) {
@@ -280,7 +288,10 @@ pub fn muted<T>(work: impl FnOnce() -> T) -> T {
 
 /// For the toolkit's own threads, and a forked child's.
 pub(crate) fn mute_for_good() {
-    std::mem::forget(Away::begin());
+    SLOT.with(|slot| {
+        slot.taken.set(true);
+        std::mem::forget(slot.recorder.take());
+    });
 }
 
 /// The collector of the `capture` that this thread is in.

@@ -112,7 +112,7 @@ pub fn plan<F: Fn(T) -> R + Sync, T: Send, R: Send>(
         let mut trial = judge(&serial, &parallel, workers);
         // It may only have met costly items that the first sample missed.
         if trials.is_empty() && trial.scaling < workers as f64 * DOUBTFUL_EFFICIENCY && per_item < budget(per_item) {
-            let (time, items) = (3.0 * budget(per_item), (3 * parallel.items()).min(sampler.todo() / 8));
+            let (time, items) = (2.0 * budget(per_item), (3 * parallel.items()).min(sampler.todo() / 8));
             serial
                 .go_on_with(sampler.serially(|so_far| (so_far.wall < time && so_far.items() < items).then_some(size)));
             trial = judge(&serial, &parallel, workers);

@@ -10,6 +10,8 @@ use audit_runtime::recording::{Footprint, Mutates, Reuse, Variation};
 const LOOKUP: f64 = 12e-9;
 /// Evicting one entry and adding another.
 const INSERT: f64 = 35e-9;
+/// By this much a timed call can seem longer than it is, and so be spared less.
+const CLOCK_DOUBT: f64 = 10e-9;
 /// Allocating one block and filling it.
 const BLOCK: f64 = 36e-9;
 const COPIED_BYTE: f64 = 0.04e-9;
@@ -65,7 +67,8 @@ fn curve(reuse: &Reuse, multiplier: &Multiplier) -> (Vec<CachePoint>, f64) {
         (hit_calls, hit_time) = (hit_calls + more_calls as f64, hit_time + more_time as f64);
         let hits = repeats * ratio(hit_calls, all_hits);
         let spared = if all_time > 0.0 { hit_time / all_time } else { ratio(hit_calls, all_hits) };
-        let cost = calls * (lookup + clone) + (calls - hits).max(0.0) * (INSERT + cloning(reuse.key));
+        let cost =
+            calls * (lookup + clone) + hits * CLOCK_DOUBT + (calls - hits).max(0.0) * (INSERT + cloning(reuse.key));
         CachePoint { size, hit_rate: ratio(hits, calls).min(1.0), saving: multiplier.wasted_duration * spared - cost }
     };
     (hits.iter().map(point).collect(), lookup + clone)

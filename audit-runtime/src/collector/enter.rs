@@ -107,8 +107,19 @@ impl Recorder {
         let (serial, flags) = (self.serial + 1, flags | nesting(open, flags));
         let (displaced, position, stolen) = (self.displaced.len() as u32, Position { place, scope }, self.stolen);
         self.serial = serial;
-        self.frames.push(Frame { serial, key, start, stolen, position, tally, displaced, expected, flags, weight: 1 });
+        self.push_frame(Frame { serial, key, start, stolen, position, tally, displaced, expected, flags, weight: 1 });
         if is_usual { serial } else { self.open_unusual() }
+    }
+
+    /// Takes the steps since the innermost call was opened off its time, if it is a sample that stands
+    /// for others. They are slow then, as they are seldom taken.
+    #[inline(always)]
+    pub fn start_sample_now(&mut self) {
+        let top = self.top();
+        if top.weight > 1 {
+            let before = top.start;
+            self.stolen += clock::now().saturating_sub(before);
+        }
     }
 
     /// The flags and the key for an odd input. If it is a surprise, the next call gets attention.
@@ -225,7 +236,7 @@ impl Recorder {
         };
         self.tasks.extend(task.map(|task| (self.serial, task)));
         let flags = flags | Flags::MARKER;
-        self.frames.push(Frame { serial: self.serial, key, position, displaced, flags, ..self.frames[0] });
+        self.push_frame(Frame { serial: self.serial, key, position, displaced, flags, ..self.frames[0] });
         self.serial
     }
 

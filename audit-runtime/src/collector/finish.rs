@@ -1,17 +1,16 @@
-//! The end of a call: its clock stops, its result is read, and it is counted.
+//! The end of a call: its clock stops, its result is read, and it leaves the stack.
 
 use super::frame::{Extra, Flags, Frame};
 use super::inputs::Outcome;
 use super::lane::TallyRef;
-use super::places::places;
 use super::reading::NOTABLE_WORK;
 use super::recorder::Recorder;
 use crate::clock::{self, MILLISECOND, Nanos, Ticks};
 use crate::fingerprint::outcome::AnyErrorKind;
-use crate::recording::{Call, Class, Footprint, How};
+use crate::recording::{Footprint, How};
 
 /// The live log shows a call this slow even when its path is folded.
-const SLOW_TO_LOG: Nanos = 100 * MILLISECOND;
+pub(super) const SLOW_TO_LOG: Nanos = 100 * MILLISECOND;
 
 /// What a call gave back.
 #[derive(Clone, Copy)]
@@ -37,11 +36,11 @@ impl Returned {
 
 /// A call whose clock has stopped, and what is known of its end.
 pub(crate) struct Ending {
-    index: usize,
+    pub(super) index: usize,
     end: Ticks,
     pub returned: Returned,
     pub cancelled: bool,
-    timed_out_silently: bool,
+    pub(super) timed_out_silently: bool,
     /// For a call that was timed elsewhere.
     pub took: Option<Nanos>,
 }
@@ -53,11 +52,6 @@ impl Ending {
 }
 
 impl Flags {
-    #[inline(always)]
-    pub(super) fn stop_clock(self) -> Ticks {
-        if self.any(Self::TIMED) { clock::now() } else { 0 }
-    }
-
     /// The most work that the call's result may take, if that is wanted.
     #[inline(always)]
     pub(super) fn fuel(self, tally: TallyRef) -> Option<usize> {
@@ -68,8 +62,8 @@ impl Flags {
 impl Recorder {
     /// Ends a call that has a frame, and says whether it was open on this thread. `read` is given the
     /// most work that the result may take, if the result is wanted.
-    pub fn exit(&mut self, serial: u64, read: &dyn Fn(Option<usize>) -> Returned) -> bool {
-        let Some(mut ending) = self.stop(serial) else { return false };
+    pub fn exit(&mut self, serial: u64, end: Option<Ticks>, read: &dyn Fn(Option<usize>) -> Returned) -> bool {
+        let Some(mut ending) = self.stop_at(serial, end) else { return false };
         let frame = self.frames[ending.index];
         ending.returned = read(frame.flags.fuel(frame.tally));
         let is_timed = frame.flags.any(Flags::TIMED);
@@ -103,7 +97,15 @@ impl Recorder {
     /// a section's guard can be dropped in any order.
     #[inline]
     pub fn stop(&self, serial: u64) -> Option<Ending> {
-        self.index_of(serial).map(|index| Ending::new(index, self.frames[index].flags.stop_clock(), Returned::NOTHING))
+        self.stop_at(serial, None)
+    }
+
+    /// The same, where the clock may have been read already.
+    #[inline]
+    fn stop_at(&self, serial: u64, end: Option<Ticks>) -> Option<Ending> {
+        let index = self.index_of(serial)?;
+        let end = end.or_else(|| self.frames[index].flags.any(Flags::TIMED).then(clock::now));
+        Some(Ending::new(index, end.unwrap_or(0), Returned::NOTHING))
     }
 
     #[inline]
@@ -276,131 +278,4 @@ impl Recorder {
             frame.flags.any(Flags::EXTRA).then(|| self.extras.iter().rposition(|extra| extra.serial == frame.serial));
         index.flatten().map(|index| self.extras.remove(index)).unwrap_or_default()
     }
-
-    #[inline(always)]
-    fn count_outcome(&mut self, frame: &Frame, flags: Flags, ending: &Ending) {
-        let stats = &*frame.tally.stats;
-        match (ending.returned.outcome, ending.returned.how) {
-            (Outcome::BROKEN, _) if ending.timed_out_silently => stats.silent_timeouts.add(1),
-            (Outcome::BROKEN, _) if ending.cancelled => stats.cancelled.add(1),
-            (Outcome::BROKEN, _) => stats.panics.add(1),
-            (Outcome::ERROR, _) => {}
-            (_, Some(how)) if frame.flags.any(Flags::COMPARED) => stats.result.raise_to(how as u64 + 1),
-            (_, Some(_)) => {}
-            (_, None) => {
-                stats.returns_nothing.set(1);
-                // With no result and no proof of the input, it says too little to explain others.
-                if flags.any(Flags::WEAK) {
-                    self.rule_out_as_cause(frame.tally.function, Class::Lookalike);
-                }
-            }
-        }
-        let counts = [
-            (Flags::CACHE_HIT, &stats.cache_hits),
-            (Flags::CACHE_MISS, &stats.cache_misses),
-            (Flags::RETRY, &stats.retries),
-        ];
-        if flags.any(Flags::CACHE_HIT | Flags::CACHE_MISS | Flags::RETRY) {
-            counts.into_iter().filter(|(flag, _)| flags.any(*flag)).for_each(|(_, count)| count.add(1));
-        }
-        let class = flags.class().filter(|&class| class != Class::Unseen);
-        if let Some(class) = class.filter(|_| flags.any(Flags::SAMPLE)) {
-            stats.stood_for[class as usize].add(stats.untracked.get());
-        }
-        if flags.any(Flags::COMPARED) && flags.any(Flags::TIMED) && stats.skipped.get() > 0 {
-            stats.late_calls.add(1);
-            if let Some(class) = class {
-                stats.late_repeats[class as usize].add(1);
-            }
-        }
-    }
-
-    /// Adds a call's time, for `weight` calls.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn count_time(&mut self, tally: TallyRef, flags: Flags, took: Nanos, weight: u64, waited: Nanos) {
-        let time = took.saturating_mul(weight);
-        tally.time.add(time);
-        if let Some(class) = flags.class().filter(|_| !flags.any(Flags::NESTED_ALIKE)) {
-            tally.shares[class as usize].time.add(time);
-            tally.shares[class as usize].waited.add(waited);
-        }
-        tally.stats.latency.add(took as i64 as f64, weight, &mut self.functions[tally.function].latency);
-        if !flags.any(Flags::NESTED) {
-            tally.outer_time.add(time);
-            tally.waited.add(waited);
-            self.task().inspect(|task| task.add_time(tally.path, took));
-        }
-    }
-
-    /// Puts a call in the live log, the first calls and the call log, as far as each wants it.
-    #[inline(never)]
-    fn write_down(&mut self, frame: &Frame, flags: Flags, ending: &Ending, extra: Extra, took: Nanos) {
-        let node = &self.nodes[frame.tally.node];
-        let is_slow =
-            || self.logs() && took > SLOW_TO_LOG && places().paths[node.tally.path as usize].logs_slow_call(took);
-        if flags.any(Flags::LOGGED) || is_slow() {
-            crate::log::end(ending.index - 1, self.collector.elapsed(), &node.site.declaration().plain_name(), took);
-        }
-        if !flags.any(Flags::FIRST_CALLS | Flags::STREAMED) {
-            return;
-        }
-        let call = Call {
-            at: extra.began.saturating_sub(ending.took.unwrap_or(0)),
-            duration: took,
-            end: self.collector.elapsed(),
-            thread: self.thread,
-            stage: node.stage.map(str::to_owned),
-            dims: extra.dims,
-            cache_hit: flags.cache_hit(),
-            fingerprint: (frame.key != 0).then(|| crate::settings().disguise(frame.key)),
-            repeat: flags.any(Flags::REPEAT),
-        };
-        if flags.any(Flags::STREAMED) {
-            crate::background::stream(&node.site.declaration(), &call);
-        }
-        if flags.any(Flags::FIRST_CALLS) {
-            let local = &mut self.functions[frame.tally.function];
-            let notes = &mut *local.shared.notes.lock();
-            let add = |(sum, count): &mut (Footprint, u64), size: Footprint| {
-                (sum.bytes, sum.blocks, *count) = (sum.bytes + size.bytes, sum.blocks + size.blocks, *count + 1)
-            };
-            if flags.any(Flags::COMPARED) && ending.returned.outcome.is_success() {
-                add(&mut notes.key_sizes, extra.key_size);
-                add(&mut notes.result_sizes, ending.returned.size);
-                notes.result_is_shared = ["&", "alloc::rc::Rc<", "alloc::sync::Arc<"]
-                    .iter()
-                    .any(|pointer| ending.returned.type_name.starts_with(pointer));
-            }
-            // One is always kept, or the first functions to run would leave the rest none.
-            let bytes = size_of::<Call>() * 3 / 2 + node.stage.map_or(0, |stage| stage.len() + 16);
-            if notes.first_calls.is_empty() || (!notes.first_calls_cut && notes.charge.try_add(bytes)) {
-                notes.first_calls.push(call);
-            } else {
-                (notes.first_calls_cut, local.among_first) = (true, false);
-            }
-        }
-    }
-
-    /// Counts the error with which a stopped call ends.
-    fn count_error(&mut self, index: usize, kind: &dyn AnyErrorKind) {
-        let (function, id) = (self.frames[index].tally.function, super::table::spread(kind.id() >> 1));
-        let local = &mut self.functions[function];
-        let known = local.error_names.iter().position(|known| known.0 == id).unwrap_or_else(|| {
-            let name = crate::os::keeping_errno(|| kind.name());
-            local.shared.notes.lock().error_names.insert(id, name.clone());
-            local.errors.insert(id, 0, Some(&local.stats.errors));
-            local.error_names.push((id, says_timeout(&name), name));
-            local.error_names.len() - 1
-        });
-        local.errors.count(id, 1, &local.stats.errors);
-        let (_, is_timeout, name) = &local.error_names[known];
-        self.frames[index].flags |= Flags::TIMED_OUT.when(*is_timeout);
-        self.tasks.last().inspect(|(_, task)| task.add_error(name));
-    }
-}
-
-/// Whether an error's variant, or its type if it has none, names a timeout.
-fn says_timeout(kind: &str) -> bool {
-    let name = kind.rsplit("::").next().unwrap_or_default().to_lowercase();
-    ["timeout", "timedout", "elapsed", "deadlineexceeded"].iter().any(|word| name.contains(word))
 }

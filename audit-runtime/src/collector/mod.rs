@@ -17,6 +17,7 @@
 //! follows the threads alive at one time. Three shortcuts on the warm path are `unsafe`: `TallyRef`,
 //! `Private` and `View::glance_as_writer`. All rest on the holder being the only one to change its lane.
 
+mod account;
 mod ahead;
 mod budget;
 mod enter;

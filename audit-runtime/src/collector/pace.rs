@@ -24,6 +24,8 @@ const BETWEEN_LOOKS: f32 = 400.0 * MICROSECOND as f32;
 const MAX_MEAN_GAP: f32 = 256.0;
 /// The gap widens by one call with each so many samples, so that a short run has enough of them.
 const SAMPLES_PER_STEP: f32 = 16.0;
+const OUTLIER: Nanos = 50 * MICROSECOND;
+const DOUBTED_OUTLIERS: u32 = 4;
 /// An instrumented function is trivial if this many calls take less than this each.
 const TRIAL_CALLS: u64 = 256;
 const TRIVIAL: Nanos = 150;
@@ -56,6 +58,8 @@ pub(super) struct Cadence {
     samples: u32,
     mean: f32,
     outliers: u32,
+    /// The calls that the last sample, an outlier, was not taken to stand for.
+    doubted: u32,
 }
 
 impl Cadence {
@@ -67,16 +71,24 @@ impl Cadence {
     }
 
     /// How many calls a timed one stands for. The slowest are caught anyway, so they stand for
-    /// themselves; and so do the first outliers, which are more often the scheduler's doing.
+    /// themselves; and so do the first outliers, which are more often the scheduler's doing. But if
+    /// the next call is as slow, the calls became so, about halfway since the sample before.
     #[inline]
     fn weigh(&mut self, took: Nanos, weight: u32) -> u64 {
-        if weight > 1 && took > 50 * MICROSECOND {
-            self.outliers += 1;
-            if took >= clock::SLOW || self.outliers <= 4 {
-                return 1;
+        let doubted = std::mem::take(&mut self.doubted);
+        match took {
+            ..OUTLIER => weight.into(),
+            clock::SLOW.. => 1,
+            _ if doubted > 0 => {
+                self.outliers = DOUBTED_OUTLIERS;
+                (weight + doubted / 2).into()
             }
+            _ if weight > 1 && self.outliers < DOUBTED_OUTLIERS => {
+                (self.outliers, self.doubted) = (self.outliers + 1, weight - 1);
+                1
+            }
+            _ => weight.into(),
         }
-        weight.into()
     }
 
     pub fn mean(&self) -> f32 {
@@ -280,6 +292,9 @@ impl Recorder {
         let by_chance = flags.any(Flags::TIMED) && !flags.any(Flags::ALONE);
         let weight = if by_chance { cadence.weigh(took, frame.weight) } else { 1 };
         cadence.observe(took);
+        if cadence.doubted > 0 {
+            self.hurry(frame.tally);
+        }
         if !flags.any(Flags::NESTED) {
             self.judge(frame.tally.function, took, weight);
         }
@@ -314,7 +329,17 @@ fn costly_hash(site: &Site) -> Nanos {
 
 #[cfg(test)]
 mod tests {
-    use super::one_in;
+    use super::*;
+
+    #[test]
+    fn a_lone_outlier_stands_for_itself_and_a_lasting_change_for_half_its_gap() {
+        let weights = |samples: [(Nanos, u32); 3]| {
+            let mut cadence = Cadence::default();
+            samples.map(|(took, weight)| cadence.weigh(took, weight))
+        };
+        assert_eq!(weights([(MILLISECOND, 201), (10, 1), (10, 300)]), [1, 1, 300]);
+        assert_eq!(weights([(MILLISECOND, 201), (MILLISECOND, 1), (MILLISECOND, 30)]), [1, 101, 30]);
+    }
 
     #[test]
     fn within_the_budget_every_call_is_compared() {

@@ -141,7 +141,7 @@ impl Recorder {
                 }
                 self.extras.push(extra);
             }
-            self.frames.push(frame);
+            self.push_frame(frame);
         }
         if self.spare.len() < MAX_SPARE {
             parked.runs.clear();

@@ -2,9 +2,9 @@
 //! inside another call of its function, and whose input is warm or is not tracked.
 //!
 //! Such a call gets no frame. What a frame would hold stays in its tally, and the tally goes on a
-//! [`Chain`], above one that stands for the innermost frame.
-//! All else in the collector knows only frames. So [`Recorder::catch_up`] makes frames of the open
-//! quick calls before any of that runs, and [`Recorder::rebase`] comes after it.
+//! [`Chain`], above one that stands for the innermost frame. All else in the collector knows only
+//! frames. So [`Recorder::catch_up`] makes frames of the open quick calls before any of that runs,
+//! and [`Recorder::rebase`] comes after it.
 //!
 //! The commonest quick call is *plain*: an untimed repeat. It takes the same steps, inlined with its
 //! flags known, which leaves no test of them. A debug build inlines less, as that is slow to compile.
@@ -225,16 +225,25 @@ impl Recorder {
         is_unseen
     }
 
-    /// Stops the clock of the innermost call, if it is `serial` and a quick one. Gives the time, and
-    /// the most work that the result may take if that is wanted.
+    /// Reads the clock for the end of `serial`, if that is the innermost call and is timed. It is
+    /// the first thing that such a call does, with a frame or without, lest our steps count as its time.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn stop_quickly(&self, serial: u64) -> Option<(Ticks, Option<usize>)> {
+    pub fn stop_innermost(&self, serial: u64) -> Option<Ticks> {
         let tally = self.chain.innermost();
-        let flags = Flags::from_word(&tally.quick.flags);
-        (self.chain.calls > 0 && tally.quick.serial.get() == serial).then(|| (flags.stop_clock(), flags.fuel(tally)))
+        let quick = &tally.quick;
+        (quick.serial.get() == serial && Flags::from_word(&quick.flags).any(Flags::TIMED)).then(clock::now)
     }
 
-    /// Ends the call that was stopped so.
+    /// If `serial` is the innermost call and a quick one: the most work that its result may take,
+    /// if that is wanted.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn quick_fuel(&self, serial: u64) -> Option<Option<usize>> {
+        let tally = self.chain.innermost();
+        (self.chain.calls > 0 && tally.quick.serial.get() == serial)
+            .then(|| Flags::from_word(&tally.quick.flags).fuel(tally))
+    }
+
+    /// Ends the innermost call, a quick one.
     #[inline(always)]
     pub fn close_quickly(&mut self, end: Ticks, returned: &Returned) {
         let tally = self.chain.innermost();
@@ -317,6 +326,7 @@ impl Recorder {
         let shares_place = if is_marker { self.depth() > 0 } else { top.tally.quick.shares_place.get() != 0 };
         base.shares_place.set((shares_place || top.flags.any(Flags::NESTED)).into());
         base.serial.set(top.owner());
+        Flags::TIMED.when(top.flags.any(Flags::TIMED)).into_word(&base.flags);
         // Only the long way hands a transient recorder back.
         base.place.set(if self.transient { NOWHERE } else { top.position.place }.into());
         self.salt = salt(top.position.scope);

@@ -6,7 +6,7 @@ use super::lane::{Lane, Stats, Tally, TallyRef};
 use super::meters::name_key;
 use super::pace::{Cadence, HashCost, Random};
 use super::park::Parked;
-use super::places::places;
+use super::places::{MAX_DEPTH, places};
 use super::quick::Chain;
 use super::reading::{Details, MAX_PARTS};
 use super::runs::Run;
@@ -186,6 +186,13 @@ impl Recorder {
     #[inline(always)]
     pub(super) fn top(&self) -> &Frame {
         &self.frames[self.frames.len() - 1]
+    }
+
+    /// It leaves room for the frames of quick calls, which an allocator may be the one to make.
+    #[inline(always)]
+    pub(super) fn push_frame(&mut self, frame: Frame) {
+        self.frames.reserve(1 + usize::from(MAX_DEPTH));
+        self.frames.push(frame);
     }
 
     /// The innermost call on this thread of a function; or, if there is none, of a section.

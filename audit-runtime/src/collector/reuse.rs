@@ -159,7 +159,7 @@ impl Recorder {
             return;
         }
         let is_instrumented = local.shared.site.source.origin == Origin::Instrumented;
-        let mut trace = local.shared.trace.lock();
+        let mut trace = crate::os::keeping_errno(|| local.shared.trace.lock());
         trace.is_over |= trace.calls >= if is_instrumented { MAX_CALLS.1 } else { MAX_CALLS.0 }
             || (trace.calls >= 20_000 && local.cadence.mean() < TOO_CHEAP);
         if !trace.is_over {

@@ -13,8 +13,10 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock, RwLockReadGuard, RwLoc
 
 /// Types that are compared as what they point at.
 macro_rules! pointers {
-    ($([$($generics:tt)*] $type:ty;)*) => {$(
+    ($([$($generics:tt)*] $type:ty $({ $($more:item)* })?;)*) => {$(
         impl<$($generics)*> Fingerprint for $type {
+            $($($more)*)?
+
             #[inline]
             fn fingerprint(&self, to: &mut Fingerprinter) {
                 to.add(&**self);
@@ -48,7 +50,11 @@ pointers! {
     [T: Fingerprint + ?Sized] RwLockReadGuard<'_, T>;
     [T: Fingerprint + ?Sized] RwLockWriteGuard<'_, T>;
     [T: Fingerprint + ToOwned + ?Sized] Cow<'_, T>;
-    [T: Fingerprint] Vec<T>;
+    [T: Fingerprint] Vec<T> {
+        fn digest_all(rows: &[Self], fuel: usize) -> Digest {
+            if T::is_number() { super::digest_rows(rows, fuel) } else { super::fed_digest(rows, fuel) }
+        }
+    };
 }
 
 impl<P: Deref<Target: Fingerprint>> Fingerprint for Pin<P> {

@@ -110,6 +110,13 @@ impl Digest {
     pub(crate) fn free(value: u64, how: How) -> Self {
         Self { value, how, work: 0, size: Footprint::default() }
     }
+
+    /// This one with another after it.
+    #[inline]
+    fn then(self, next: Self) -> Self {
+        let size = Footprint { bytes: self.size.bytes + next.size.bytes, blocks: self.size.blocks + next.size.blocks };
+        Self { value: fold(self.value) ^ next.value, how: self.how.max(next.how), work: self.work + next.work, size }
+    }
 }
 
 /// Up to here bytes are two words, and one multiplication is enough.
@@ -352,6 +359,21 @@ fn digest_bytes(bytes: &[u8], fuel: usize) -> Digest {
         return Digest::free(place, How::TooLarge);
     }
     Digest { value: xxh64(bytes, 0), how: How::Fingerprint, work, size }
+}
+
+/// The same for rows of numbers, which need no [`Fingerprinter`] either.
+fn digest_rows<T: Fingerprint>(rows: &[Vec<T>], fuel: usize) -> Digest {
+    const WORK_PER_ROW: usize = 16;
+    let own = Footprint { bytes: size_of_val(rows) as u64, blocks: 1 };
+    let mut all = Digest { size: own, ..Digest::free(rows.len() as u64, How::Fingerprint) };
+    for row in rows {
+        all.work += WORK_PER_ROW;
+        all = all.then(T::digest_all(row, fuel.saturating_sub(all.work)));
+        if all.work > fuel || all.how == How::TooLarge {
+            return Digest { value: rows.address() as u64, how: How::TooLarge, ..all };
+        }
+    }
+    all
 }
 
 #[inline(always)]

@@ -28,6 +28,8 @@ fn structured_inputs_on_which_xxh3_collides_stay_apart() {
 fn boundaries_between_parts_count() {
     assert_ne!(of!(("ab", "c")), of!(("a", "bc")));
     assert_ne!(of!(vec![vec![1u8], vec![2, 3]]), of!(vec![vec![1u8, 2], vec![3]]));
+    assert_ne!(of!(vec![vec![1u8], vec![]]).value, of!(vec![vec![], vec![1u8]]).value);
+    assert_ne!(of!(vec![vec![1u8], vec![2, 3]]).value, of!(vec![vec![2u8, 3], vec![1]]).value);
     assert_ne!(of!((Some(0u8), None::<u8>)), of!((None::<u8>, Some(0u8))));
     assert_ne!(of!(0.0f64), of!(-0.0f64));
 }
@@ -60,6 +62,7 @@ fn what_cannot_be_read_is_weak_and_says_why() {
     let list = std::mem::ManuallyDrop::new((0..200_000).fold(Link(None), |tail, _| Link(Some(Box::new(tail)))));
     assert_eq!(of!(*list).how, How::TooDeep);
     assert_eq!([of!(Printed).how, of!(&Bare).how, of!(Bare).how], [How::Debug, How::Address, How::Unread]);
+    assert_eq!(vec![vec![0u8; 8]; 1000].digest(100).how, How::TooLarge);
     assert_eq!(vec![String::new(); 1000].digest(100).how, How::TooLarge);
 }
 
@@ -78,10 +81,13 @@ fn a_panic_under_a_lock_does_not_poison_it() {
 #[cfg(feature = "ndarray")]
 #[test]
 fn arrays_compare_by_shape_and_content_and_not_by_layout() {
-    let array = ndarray16::Array2::from_shape_fn((40, 30), |(row, col)| (row * 30 + col) as f64);
-    let by_columns = array.t().as_standard_layout().into_owned().reversed_axes();
-    assert_eq!(of!(array).value, of!(by_columns).value);
-    assert_ne!(of!(array).value, of!(array.to_shape((30, 40)).unwrap()).value);
+    for (rows, cols) in [(1, 2), (3, 2), (5, 6), (4, 8), (40, 30)] {
+        let array = ndarray16::Array2::from_shape_fn((rows, cols), |(row, col)| (row * cols + col) as f64);
+        let by_columns = array.t().as_standard_layout().into_owned().reversed_axes();
+        assert_eq!(of!(array).value, of!(by_columns).value);
+        assert_eq!(of!((&array, 1)).value, of!((&by_columns, 1)).value);
+        assert_ne!(of!(array).value, of!(array.to_shape((cols, rows)).unwrap()).value);
+    }
 }
 
 #[test]

@@ -102,16 +102,21 @@ fn workload(name: &str, way: &[usize]) {
 
 /// Prints a row, and returns the error of its speed-up.
 fn parallel_row(name: &str) -> f64 {
-    let median = |way: &[f64]| {
-        let mut runs = [(); 3].map(|()| {
-            let output = Command::new(std::env::current_exe().unwrap()).arg(name).args(way.iter().map(f64::to_string)).output().unwrap();
-            String::from_utf8(output.stdout).unwrap().split_whitespace().map(|word| word.parse().unwrap()).collect::<Vec<f64>>()
-        });
-        runs.sort_by(|a, b| a[0].total_cmp(&b[0]));
-        runs[1].clone()
+    let run = |way: &[f64]| -> [f64; 4] {
+        let output = Command::new(std::env::current_exe().unwrap()).arg(name).args(way.iter().map(f64::to_string)).output().unwrap();
+        let numbers: Vec<_> = String::from_utf8(output.stdout).unwrap().split_whitespace().map(|word| word.parse().unwrap()).collect();
+        numbers.try_into().unwrap()
     };
-    let (serial, [took, workers, chunk, predicted]) = (median(&[1.0, 1.0])[0], median(&[]).try_into().unwrap());
-    let unplanned = if workers > 1.0 { median(&[workers, chunk])[0] } else { serial };
+    // The three ways take turns, so that all meet the machine in the same state.
+    let rounds = [(); 5].map(|()| {
+        let (serial, [took, workers, chunk, predicted]) = (run(&[1.0, 1.0])[0], run(&[]));
+        [serial, took, workers, predicted, if workers > 1.0 { run(&[workers, chunk])[0] } else { serial }]
+    });
+    let [serial, took, workers, predicted, unplanned] = std::array::from_fn(|column| {
+        let mut figures = rounds.map(|round| round[column]);
+        figures.sort_by(f64::total_cmp);
+        figures[2]
+    });
     println!("| {name} | {serial:.2} s | {workers} | {predicted:.2}× | {:.2}× | {:.1}% |", serial / took, (took - unplanned) / serial * 100.0);
     (predicted * took / serial - 1.0).abs()
 }

@@ -1,0 +1,136 @@
+//! The end of a function call, as the macro's code makes it.
+
+use crate::clock::Ticks;
+use crate::collector::{Outcome, Recorder, Returned};
+use crate::fingerprint::Fingerprint;
+use crate::fingerprint::outcome::AnyErrorKind;
+use crate::recording::{Footprint, How};
+use crate::thread::{self, Taken};
+use std::marker::PhantomData;
+
+/// Ends a call without its result, and says whether it was open on this thread.
+#[inline(never)]
+pub(crate) fn close_unread(serial: u64, was_panicking: bool, returns_nothing: bool) -> bool {
+    let returned = match std::thread::panicking() && !was_panicking {
+        true => Returned { outcome: Outcome::BROKEN, ..Returned::NOTHING },
+        false if returns_nothing => Returned::NOTHING,
+        false => Returned::UNREAD,
+    };
+    close(serial, move |_| returned)
+}
+
+/// `read` is given the most work that the result may take, if the result is wanted.
+#[inline(always)]
+fn close(serial: u64, read: impl Fn(Option<usize>) -> Returned) -> bool {
+    let Some(taken) = thread::take() else { return false };
+    let end = taken.stop_innermost(serial);
+    close_stopped(taken, serial, end, read)
+}
+
+#[inline(always)]
+fn close_stopped(taken: Taken, serial: u64, end: Option<Ticks>, read: impl Fn(Option<usize>) -> Returned) -> bool {
+    let Some(fuel) = taken.quick_fuel(serial) else {
+        drop(taken);
+        return close_frame(serial, end, &{ read });
+    };
+    let Returned { outcome, how, work, .. } = read(fuel);
+    close_quickly(taken, end.unwrap_or(0), outcome, how, work);
+    true
+}
+
+#[inline(never)]
+fn close_quickly(mut taken: Taken, end: Ticks, outcome: Outcome, how: Option<How>, work: usize) {
+    taken.close_quickly(end, &Returned { outcome, how, work, ..Returned::NOTHING });
+}
+
+#[inline(never)]
+fn close_frame(serial: u64, end: Option<Ticks>, read: &dyn Fn(Option<usize>) -> Returned) -> bool {
+    with_holder(|recorder| recorder.exit(serial, end, read))
+}
+
+#[inline(always)]
+fn with_holder(end: impl FnOnce(&mut Recorder) -> bool) -> bool {
+    let Some(mut held) = thread::holder() else { return false };
+    let was_open = end(&mut held);
+    held.release();
+    was_open
+}
+
+/// A call that has its result, by its serial.
+pub struct Exit(pub(crate) u64);
+
+impl Exit {
+    /// The call succeeded with a value, which `compared` stands for.
+    #[inline]
+    pub fn ok<T>(self, _: &T, compared: impl Fingerprint) {
+        close_success(self.0, Success::<T, _>(compared, PhantomData));
+    }
+
+    /// See [`Exit::ok`].
+    #[inline]
+    pub fn ok_unmarked<T>(self, _: &T, compared: impl Fingerprint) {
+        #[cold]
+        #[inline(never)]
+        fn of_its_type<T>(serial: u64, success: Success<T, impl Fingerprint>) {
+            of_any_type(serial, &|fuel| success.read(fuel));
+        }
+        #[inline(never)]
+        fn of_any_type(serial: u64, read: &dyn Fn(Option<usize>) -> Returned) {
+            close(serial, read);
+        }
+        of_its_type(self.0, Success::<T, _>(compared, PhantomData));
+    }
+
+    /// The call succeeded with a value that cannot be looked at.
+    #[inline]
+    pub fn unread(self) {
+        close_unread(self.0, true, false);
+    }
+
+    /// The call returned an error.
+    #[inline(never)]
+    pub fn error(self, kind: &dyn AnyErrorKind) {
+        with_holder(|recorder| recorder.exit_with_error(self.0, kind));
+    }
+}
+
+/// Like [`enter`](crate::call::enter), this holds only the commonest ways.
+#[inline(never)]
+fn close_success<T>(serial: u64, success: Success<T, impl Fingerprint>) {
+    #[inline(never)]
+    fn otherwise<T>(taken: Taken, serial: u64, end: Option<Ticks>, success: Success<T, impl Fingerprint>) {
+        close_stopped(taken, serial, end, |fuel| success.read(fuel));
+    }
+    let Some(mut taken) = thread::take() else { return };
+    if let Some(call) = taken.plain_call(serial) {
+        let returned = success.read(Some(call.fuel()));
+        if !taken.close_plain(call, &returned) {
+            std::hint::cold_path();
+            close_quickly(taken, 0, returned.outcome, returned.how, returned.work);
+        }
+    } else if !taken.close_unseen(serial) {
+        let end = taken.stop_innermost(serial);
+        otherwise(taken, serial, end, success);
+    }
+}
+
+/// A result of type `T`, and what it is compared by.
+struct Success<T, C>(C, PhantomData<T>);
+
+impl<T, C: Fingerprint> Success<T, C> {
+    #[inline(always)]
+    fn read(&self, fuel: Option<usize>) -> Returned {
+        if size_of::<T>() == 0 {
+            return Returned::NOTHING;
+        }
+        let Some(fuel) = fuel else { return Returned::UNREAD };
+        let digest = self.0.digest(fuel);
+        Returned {
+            outcome: if digest.how.is_proof() { Outcome::of(digest.value) } else { Outcome::UNCOMPARED },
+            how: Some(digest.how),
+            work: digest.work,
+            size: Footprint { bytes: digest.size.bytes.max(size_of::<T>() as u64), ..digest.size },
+            type_name: std::any::type_name::<T>(),
+        }
+    }
+}
