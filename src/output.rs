@@ -7,7 +7,7 @@ use audit_runtime::recording::{Call, Declaration, Recording};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, UNIX_EPOCH};
 
 /// The call log is written in pieces of this size.
@@ -39,7 +39,7 @@ fn output() -> MutexGuard<'static, Output> {
         call_log_failed: false,
         has_warned: false,
     });
-    OUTPUT.lock().unwrap_or_else(PoisonError::into_inner)
+    host::lock(&OUTPUT)
 }
 
 /// Sets the folder for reports and recordings, in place of `CORESET_DEBUG_OUTPUT_DIR`.
@@ -49,12 +49,14 @@ pub fn set_output_dir(folder: impl AsRef<Path>) {
     }
 }
 
-/// Saves the report and the recording now, and returns the report's path.
+/// Saves the report and the recording now, and returns the report's path. Until the run
+/// ends and saves them again, they are marked as partial.
 ///
 /// It gives `None`, and writes nothing, if auditing has never been switched on. An error names
 /// the path that could not be written.
 pub fn save() -> io::Result<Option<PathBuf>> {
-    let Some(recording) = host::process_recording() else { return Ok(None) };
+    let Some(mut recording) = host::process_recording() else { return Ok(None) };
+    recording.run.partial = true;
     host::muted(move || output().save(&recording, Some(&Report::from(&recording))).map(Some))
 }
 
@@ -97,7 +99,7 @@ impl Output {
 
     fn run_file(&mut self, started_at: std::time::SystemTime, extension: &str) -> PathBuf {
         let folder = host::settings().handover_dir.clone().unwrap_or_else(|| store::runs_path(&self.folder()));
-        let stem = self.stem.get_or_insert_with(|| format!("{}_{}", host::timestamp(started_at), store::unique_tag()));
+        let stem = self.stem.get_or_insert_with(|| store::run_name(started_at));
         folder.join(format!("{stem}.{extension}"))
     }
 
@@ -110,7 +112,7 @@ impl Output {
             store::report_path(&folder),
             self.run_file(UNIX_EPOCH + Duration::from_millis(recording.run.started_at), "json"),
         );
-        store::create_folder(&folder).map_err(|error| named(&folder, error))?;
+        host::create_output_folder(&folder).map_err(|error| named(&folder, error))?;
         let saved = report
             .map_or(Ok(()), |report| store::save(&report_path, report))
             .map_err(|error| named(&report_path, error));
@@ -124,7 +126,7 @@ impl Output {
             return;
         }
         let path = self.run_file(std::time::SystemTime::now(), "calls.jsonl");
-        let written = store::create_folder(&self.folder())
+        let written = host::create_output_folder(&self.folder())
             .and_then(|()| fs::create_dir_all(path.parent().unwrap_or(&path)))
             .and_then(|()| File::options().create(true).append(true).open(&path))
             .and_then(|mut file| host::write_to_file(&mut file, &self.unwritten_calls));

@@ -11,7 +11,7 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::{fmt, io};
 
 /// The most values that each label has. The rest share the value `(other)`.
@@ -32,17 +32,30 @@ impl Collector {
         Self::default()
     }
 
+    fn admits(&self, label: &'static str, name: &str) -> bool {
+        let mut admitted = host::lock(&self.admitted);
+        let admitted = admitted.entry(label).or_default();
+        admitted.contains(name) || (admitted.len() < MAX_LABEL_VALUES && admitted.insert(name.to_owned()))
+    }
+
+    /// For figures that mean nothing when they are added up under `(other)`.
+    fn with_own_series<'a>(
+        &self,
+        label: &'static str,
+        entries: impl Iterator<Item = (&'a String, f64)>,
+    ) -> impl Iterator<Item = (&'a String, f64)> {
+        entries.filter(move |(name, _)| self.admits(label, name))
+    }
+
     /// Groups `entries`, which come most important first, by the label value that each gets.
     fn grouped<'a, T>(
         &self,
         label: &'static str,
         entries: impl IntoIterator<Item = (&'a String, T)>,
     ) -> BTreeMap<String, Vec<T>> {
-        let mut admitted = self.admitted.lock().unwrap_or_else(PoisonError::into_inner);
-        let (admitted, mut groups) = (admitted.entry(label).or_default(), BTreeMap::<_, Vec<T>>::new());
+        let mut groups = BTreeMap::<_, Vec<T>>::new();
         for (name, entry) in entries {
-            let has_series =
-                admitted.contains(name) || (admitted.len() < MAX_LABEL_VALUES && admitted.insert(name.clone()));
+            let has_series = self.admits(label, name);
             groups
                 .entry(audit_runtime::printable(if has_series { name } else { "(other)" }).into_owned())
                 .or_default()
@@ -127,7 +140,7 @@ impl Collector {
             encoder,
             ("audited_observed_p99", "Their 99th percentile", Gauge),
             "value",
-            values(|it| it.p99).take(MAX_LABEL_VALUES),
+            self.with_own_series("value", values(|it| it.p99)),
         )?;
         self.family(
             encoder,
@@ -139,7 +152,7 @@ impl Collector {
             encoder,
             ("audited_iterator_wait_seconds", "The mean wait for an item", Gauge),
             "iterator",
-            report.iterators.iter().map(|(name, it)| (name, it.wait_per_item)).take(MAX_LABEL_VALUES),
+            self.with_own_series("iterator", report.iterators.iter().map(|(name, it)| (name, it.wait_per_item))),
         )?;
         encoder
             .encode_descriptor("audited_run_wasted_seconds", "All waste, with no instant counted twice", None, Gauge)?

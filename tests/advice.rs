@@ -1,4 +1,4 @@
-//! Cache advice and `optimize`. How well the predictions hold is for `benches/advice`.
+//! Cache advice and `optimize`. How well the predictions hold is for the benchmark `advice`.
 
 use audited::report::Remedy;
 use audited::{audited, capture, optimize};

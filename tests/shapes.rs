@@ -306,3 +306,34 @@ fn an_alias_may_change_what_a_boxed_future_gives() {
     }
     assert_eq!(capture(|| block_on(refuse())).1.function("refuse").unwrap().errors.len(), 1);
 }
+
+#[test]
+fn an_option_may_borrow_an_argument_mutably() {
+    #[audited(key = rest.peek().copied(), dims = (rest.by_ref().len(), 1), show(rest))]
+    fn first(rest: &mut std::iter::Peekable<std::ops::Range<u8>>) -> Option<u8> {
+        rest.peek().copied()
+    }
+    let mut rest = (0..3).peekable();
+    assert_eq!(capture(|| [first(&mut rest), first(&mut rest)]).1.multiplier("first").unwrap().repeat_count, 1);
+}
+
+#[test]
+fn a_block_with_its_own_attribute_still_keeps_the_outer_one_s_arguments_unread() {
+    #[audited(opaque(secret), skip(log))]
+    mod outer {
+        pub struct Vault;
+
+        #[audited::audited(stage = "inner")]
+        impl Vault {
+            pub fn open(secret: u8) -> u8 {
+                secret
+            }
+        }
+
+        pub fn note(log: u8) -> u8 {
+            log
+        }
+    }
+    let (_, report) = capture(|| [outer::Vault::open(1), outer::Vault::open(1), outer::note(1)]);
+    assert_eq!((report.multipliers.len(), &report.suspects[0].arguments[..]), (0, &["secret".to_owned()][..]));
+}

@@ -119,7 +119,7 @@ fn reset_forgets_and_the_output_folder_stays_put() {
         audited::reset();
         step(1, "");
         std::env::set_current_dir(std::env::temp_dir()).unwrap();
-        assert!(audited::save().unwrap().unwrap().exists());
+        assert!(std::fs::read_to_string(audited::save().unwrap().unwrap()).unwrap().contains("\"partial\":true"));
     });
     assert_eq!((ran.report().summary.total_calls, ran.report().multipliers.len()), (2, 0));
 }

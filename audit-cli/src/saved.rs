@@ -37,9 +37,14 @@ fn no_run(folder: &Path) -> String {
     )
 }
 
+/// Whether a path is a file, or is missing and looks like one.
+pub fn names_a_file(path: &Path) -> bool {
+    path.is_file() || path.extension().is_some() && !path.exists()
+}
+
 /// The file with the latest run that `path` stands for.
 pub fn latest(path: &Path) -> Result<PathBuf> {
-    if path.is_file() || path.extension().is_some() && !path.exists() {
+    if names_a_file(path) {
         return Ok(path.into());
     }
     let report = store::report_path(path);

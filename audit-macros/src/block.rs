@@ -50,16 +50,27 @@ struct Block<'a> {
 
 impl Block<'_> {
     fn item(&mut self, item: &mut Item) {
-        if let Item::Impl(syn::ItemImpl { attrs, .. })
-        | Item::Trait(syn::ItemTrait { attrs, .. })
-        | Item::Mod(syn::ItemMod { attrs, .. }) = item
-            && self.passes_on(
-                attrs,
-                Options { skip: Vec::new(), opaque: Vec::new(), show: Vec::new(), ..self.options.clone() },
-            )
-        {
-            return;
+        let Some(attrs) = attributes_of_block(item).filter(|attrs| attrs.iter().any(is_ours)) else {
+            return self.inside(item);
+        };
+        // A block that has the attribute itself may name only its own functions' arguments.
+        let (mut attrs, mut survey) = (std::mem::take(attrs), Block { arguments: Vec::new(), ..*self });
+        survey.inside(&mut item.clone());
+        self.passes_on(&mut attrs, self.options_for(&|name| survey.arguments.contains(name)));
+        self.arguments.extend(survey.arguments);
+        attributes_of_block(item).into_iter().for_each(|own| own.append(&mut attrs));
+    }
+
+    /// The block's options, with only the arguments that are `there`.
+    fn options_for(&self, there: &dyn Fn(&Ident) -> bool) -> Options {
+        let mut options = self.options.clone();
+        for names in [&mut options.skip, &mut options.opaque, &mut options.show] {
+            names.retain(|name| name == "return" || there(name));
         }
+        options
+    }
+
+    fn inside(&mut self, item: &mut Item) {
         match item {
             Item::Fn(function) => self.function(&mut function.attrs, &function.sig),
             Item::Impl(block) => {
@@ -96,10 +107,7 @@ impl Block<'_> {
                 self.arguments.push(input.bindings[0].clone());
             }
         }
-        let mut options = self.options.clone();
-        for names in [&mut options.skip, &mut options.opaque, &mut options.show] {
-            names.retain(|name| name == "return" || inputs.iter().any(|input| input.is_named(name)));
-        }
+        let options = self.options_for(&|name| inputs.iter().any(|input| input.is_named(name)));
         let is_conditional =
             attrs.iter().any(|attr| attr.path().is_ident("cfg_attr") && mentions(attr, &|name| name == "audited"));
         if !self.passes_on(attrs, options.clone()) && !is_conditional && sig.constness.is_none() {
@@ -110,9 +118,7 @@ impl Block<'_> {
 
     /// If an item has the attribute itself, adds the block's options to those that it leaves open.
     fn passes_on(&self, attrs: &mut [Attribute], block: Options) -> bool {
-        let Some(attr) =
-            attrs.iter_mut().find(|attr| attr.path().segments.last().is_some_and(|last| last.ident == "audited"))
-        else {
+        let Some(attr) = attrs.iter_mut().find(|attr| is_ours(attr)) else {
             return false;
         };
         let (path, krate) = (attr.path(), block.krate());
@@ -138,5 +144,18 @@ impl Block<'_> {
         });
         attr.meta = parse_quote!(#path(#options));
         true
+    }
+}
+
+fn is_ours(attr: &Attribute) -> bool {
+    attr.path().segments.last().is_some_and(|last| last.ident == "audited")
+}
+
+fn attributes_of_block(item: &mut Item) -> Option<&mut Vec<Attribute>> {
+    match item {
+        Item::Impl(syn::ItemImpl { attrs, .. })
+        | Item::Trait(syn::ItemTrait { attrs, .. })
+        | Item::Mod(syn::ItemMod { attrs, .. }) => Some(attrs),
+        _ => None,
     }
 }

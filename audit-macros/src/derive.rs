@@ -33,7 +33,7 @@ impl TypeOptions {
     }
 }
 
-pub fn is_packed(input: &DeriveInput) -> bool {
+fn is_packed(input: &DeriveInput) -> bool {
     input.attrs.iter().any(|attr| attr.path().is_ident("repr") && mentions(attr, &|name| name == "packed"))
 }
 
@@ -58,7 +58,7 @@ pub fn fingerprint(mut input: DeriveInput) -> Result<TokenStream> {
     let add = if unmarked { quote!(add_field) } else { quote!(add) };
     let mut compared = Vec::new();
     let (feed, extra) = match &input.data {
-        Data::Struct(_) | Data::Union(_) if unmarked && (is_packed || matches!(input.data, Data::Union(_))) => {
+        Data::Struct(_) if unmarked && is_packed => {
             return Ok(TokenStream::new());
         }
         Data::Union(data) => {

@@ -16,7 +16,7 @@ pub mod units;
 pub mod workflow;
 
 pub use analysis::function_names;
-pub use audit_runtime::recording::{Checkpoint, How, Limit, Recording, Run};
+pub use audit_runtime::recording::{How, Limit, Recording, Run};
 #[cfg(feature = "workflow")]
 pub use merge::Merger;
 pub use report::*;

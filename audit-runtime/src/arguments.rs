@@ -60,6 +60,16 @@ impl<T: Fingerprint> Arguments for UnmarkedArgument<T> {
     }
 }
 
+/// A list whose elements are made one at a time, as an option's expression may borrow mutably.
+pub struct InTurn<F: FnMut(&mut Reading)>(pub F);
+
+impl<F: FnMut(&mut Reading)> Arguments for InTurn<F> {
+    #[inline(always)]
+    fn read(&mut self, reading: &mut Reading) {
+        self.0(reading);
+    }
+}
+
 /// A `key` expression. One that panics leaves the input unknown.
 pub struct Key<F: FnMut(&mut Reading)>(pub F);
 

@@ -44,17 +44,18 @@ use settings::settings;
 pub mod host {
     pub use crate::background::{Host, Occasion, install};
     pub use crate::capture::capture;
-    pub use crate::log::{say, timestamp, warn, warn_of_write};
+    pub use crate::log::{create_output_folder, say, timestamp, warn, warn_of_write};
     pub use crate::os::{kilobytes, memory, process_cpu_time, terminal_width, thread_cpu_time, write_to_file};
     pub use crate::settings::{Settings, absolute, settings};
     pub use crate::switch::{is_forked_child, process_recording, recording};
+    pub use crate::sync::lock;
     pub use crate::thread::muted;
 }
 
 /// What the macros' code refers to.
 #[doc(hidden)]
 pub mod expansion {
-    pub use crate::arguments::{Argument, Describe, Key, UnmarkedArgument};
+    pub use crate::arguments::{Argument, Describe, InTurn, Key, UnmarkedArgument};
     pub use crate::call::{Call, Guard, enter, enter_unmarked, instance, recorded, recorded_unmarked};
     pub use crate::collector::Reading;
     pub use crate::fingerprint::{Fingerprint, Fingerprinter, ladder, outcome, shape};

@@ -103,8 +103,20 @@ pub fn say(styled: &str, plain: &str) {
     }
 }
 
+/// Makes an output folder. One that we make ignores itself for git; one that is there is the user's.
+pub fn create_output_folder(folder: &Path) -> io::Result<()> {
+    if folder.is_dir() {
+        return Ok(());
+    }
+    fs::create_dir_all(folder)?;
+    os::write_to_file(&mut File::create(folder.join(".gitignore"))?, b"*\n")
+}
+
 /// A name that another process has taken gives way to the next free second.
 fn create_file(folder: &Path) -> io::Result<(PathBuf, File)> {
+    if folder.starts_with(&crate::settings().output_dir) {
+        create_output_folder(&crate::settings().output_dir)?;
+    }
     fs::create_dir_all(folder)?;
     let mut time = SystemTime::now();
     loop {

@@ -1,14 +1,15 @@
 //! Samples the job, tries it on several threads, and decides.
 
-use super::measure::{Sampler, block_size, lock};
+use super::measure::{Sampler, block_size};
 use super::profile::{Decision, Profile, System, Trial, Workload};
 use super::trial::{judge, judge_helpers, workers_by_cpu, workers_by_memory};
 use super::window::Window;
 use super::{explain, system};
 use audit_report::parallel::{Job, Prediction, WORTH_IT};
 use audit_report::units::{digits, duration, ratio};
-use audit_runtime::host::{memory, process_cpu_time};
+use audit_runtime::host::{lock, memory, process_cpu_time};
 use std::any::Any;
+use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
 /// The share of the job's serial time for sampling on one thread, and the same for the trials.
@@ -20,6 +21,7 @@ const ASSUMED_TIME: f64 = 1.0;
 const FEW_ITEMS: usize = 32;
 /// Among few, the first item runs alone for this long.
 const HEAD_START: Duration = Duration::from_millis(10);
+const LARGE_CALL: u64 = 512 << 20;
 /// A trial that gets less than this out of its threads is held against a second serial sample.
 const DOUBTFUL_EFFICIENCY: f64 = 0.8;
 
@@ -102,8 +104,14 @@ pub fn plan<F: Fn(T) -> R + Sync, T: Send, R: Send>(
         );
         (prediction, ratio(serial_time, start.elapsed().as_secs_f64() + pulling + prediction.time()))
     };
-    let most = cpu_limit.min(memory_limit.unwrap_or(usize::MAX)).min(sampler.todo().max(at_once as usize));
-    let mut trials = Vec::from_iter((at_once > 1).then(|| judge_helpers(&serial, &helpers)));
+    let allowed = cpu_limit.min(memory_limit.unwrap_or(usize::MAX));
+    let needed = allowed.min(sampler.todo()).max(1);
+    // Helpers that did badly may only have waited for what a first call sets up.
+    let settles_it = |trial: &Trial| {
+        (needed..=allowed).contains(&trial.workers) && trial.scaling >= trial.workers as f64 * DOUBTFUL_EFFICIENCY
+    };
+    let mut trials = Vec::from_iter((at_once > 1).then(|| judge_helpers(&serial, &helpers)).filter(settles_it));
+    let most = trials.first().map_or(needed, |trial| trial.workers);
     let mut best = trials.first().copied().unwrap_or(Trial { workers: most, scaling: most as f64, error: 0.0 });
     let mut next = (trials.is_empty() && most > 1 && predict(&best).1 >= WORTH_IT).then_some(most);
     while let Some(workers) = next.filter(|&workers| sampler.todo() >= workers && trials.len() < 3) {
@@ -128,7 +136,7 @@ pub fn plan<F: Fn(T) -> R + Sync, T: Send, R: Send>(
 
     let (prediction, speedup) = predict(&best);
     let (window, panic) =
-        (sampler.window.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()), lock(&sampler.panic).take());
+        (sampler.window.into_inner().unwrap_or_else(PoisonError::into_inner), lock(&sampler.panic).take());
     let is_parallel = best.workers > 1 && panic.is_none() && speedup >= WORTH_IT;
     let (workers, estimated_speedup) = if is_parallel { (best.workers, speedup) } else { (1, 1.0) };
     let error = if is_parallel { best.error + 0.05 } else { 0.0 };
@@ -169,8 +177,8 @@ fn helpers_for_the_first(system: &System) -> impl FnOnce() -> usize + Send {
     move || {
         let cpu = process_cpu_time().zip(cpu).map(|(now, then)| (now - then) as f64 / 1e9);
         let grown = memory().zip(resident).map_or(0, |(now, then)| now.0.saturating_sub(then.0));
-        // The item has hardly begun, so it is taken to go on filling memory at this rate for seconds.
-        let by_memory = workers_by_memory(grown * 500, system).unwrap_or(usize::MAX);
+        // The item has hardly begun. It is taken to be a large one, or to go on at this rate for seconds.
+        let by_memory = workers_by_memory((grown * 500).max(LARGE_CALL), system).unwrap_or(usize::MAX);
         workers_by_cpu(cpu.map(|cpu| cpu / start.elapsed().as_secs_f64()), system).min(by_memory) - 1
     }
 }

@@ -1,11 +1,11 @@
 //! Runs blocks of items for a while, on this thread or on several, and times them.
 
 use super::window::Window;
-use audit_runtime::host::thread_cpu_time;
+use audit_runtime::host::{lock, thread_cpu_time};
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 /// A block should take this long, so that taking it and timing it do not show.
@@ -28,10 +28,6 @@ pub struct Measured {
     pub cpu: Option<f64>,
     /// The [`Measured::cpu_share`] of the thread that waited most.
     pub least_cpu_share: Option<f64>,
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Measured {

@@ -23,11 +23,7 @@ impl Merge {
     pub fn run(self) -> Result<ExitCode> {
         let (mut merger, mut seen) = (Merger::default(), HashSet::new());
         for path in if self.runs.is_empty() { vec![saved::or_default(None)] } else { self.runs } {
-            for file in if path.is_file() || path.extension().is_some() && !path.exists() {
-                vec![path]
-            } else {
-                saved::recordings_in(&path)?
-            } {
+            for file in if saved::names_a_file(&path) { vec![path] } else { saved::recordings_in(&path)? } {
                 let recording = saved::recording(&file)?;
                 // One run that is named twice, or copied, would be found to repeat itself.
                 if seen.insert((recording.run.started_at, recording.run.elapsed, recording.run.key_id)) {
@@ -40,8 +36,12 @@ impl Merge {
         let (recording, folder) =
             (merger.finish(), self.output.unwrap_or_else(|| saved::or_default(None).join("merged")));
         let (report, path) = (Report::from(&recording), store::report_path(&folder));
-        let name = format!("{}_{}.json", host::timestamp(std::time::SystemTime::now()), store::unique_tag());
-        let saved = store::create_folder(&folder)
+        let name = store::run_name(std::time::SystemTime::now()) + ".json";
+        let usual = Some(saved::or_default(None)).filter(|usual| host::absolute(folder.clone()).starts_with(usual));
+        let saved = usual
+            .iter()
+            .chain([&folder])
+            .try_for_each(|folder| host::create_output_folder(folder))
             .and_then(|()| store::save(&store::runs_path(&folder).join(name), &recording))
             .and_then(|()| store::save(&path, &report));
         saved.with_context(|| format!("cannot write to {}", folder.display()))?;

@@ -17,9 +17,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-#[derive(Clone, Copy, Default, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum TableFormat {
-    #[default]
     Text,
     #[value(alias = "md")]
     Markdown,

@@ -24,7 +24,7 @@ impl Watch {
     pub fn run(self) -> Result<ExitCode> {
         let (path, start, mut shown) = (saved::or_default(self.run), SystemTime::now(), None);
         let clear = if std::io::stdout().is_terminal() { "\x1b[H\x1b[2J" } else { "" };
-        if path.extension().is_some() && !path.is_dir() {
+        if saved::names_a_file(&path) {
             saved::report(&path)?;
         }
         super::print(&format!(

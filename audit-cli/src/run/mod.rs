@@ -41,11 +41,7 @@ pub fn run(subcommand: &str, words: impl IntoIterator<Item = OsString>) -> Resul
     let runtime = own.map_or_else(|| Runtime::bundled(arguments.target.as_deref()), Ok)?;
 
     let output = &host::settings().output_dir;
-    let handover = store::runs_path(output).join(format!(
-        "{}_{}.parts",
-        host::timestamp(std::time::SystemTime::now()),
-        store::unique_tag()
-    ));
+    let handover = store::runs_path(output).join(store::run_name(std::time::SystemTime::now()) + ".parts");
     let mut cargo = job.cargo(subcommand, &runtime, false)?;
     cargo.args(&arguments.cargo).args(&arguments.program);
     let secret = || format!("{:x}{:x}", RandomState::new().hash_one(0), RandomState::new().hash_one(1)).into();
@@ -149,14 +145,14 @@ impl Job<'_> {
     /// Makes the one report, and says whether any program left a recording for it.
     fn report(&self, handover: &Path, output: &Path) -> Result<bool> {
         let mut merger = Merger::default();
-        for entry in fs::read_dir(handover).into_iter().flatten() {
-            let path = entry?.path();
-            if path.extension().is_some_and(|extension| extension == "json") {
-                let recording = store::load_recording(&path)?;
-                // A build script that links an instrumented crate is no part of the program.
-                if !recording.run.program.replace('_', "-").starts_with("build-script-") {
-                    merger.add(recording);
-                }
+        let files = fs::read_dir(handover).into_iter().flatten().map(|entry| Ok(entry?.path()));
+        let mut parts: Vec<PathBuf> = files.collect::<Result<_>>()?;
+        parts.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
+        for part in &parts {
+            let recording = store::load_recording(part)?;
+            // A build script that links an instrumented crate is no part of the program.
+            if !recording.run.program.replace('_', "-").starts_with("build-script-") {
+                merger.add(recording);
             }
         }
         let mut recording = merger.finish();
@@ -171,12 +167,7 @@ impl Job<'_> {
         console::print(&report, saved.is_ok().then_some(&path));
         saved.with_context(|| format!("cannot write to {}", output.display()))?;
         // The merged recording has all that the parts had. Call logs stay.
-        for entry in fs::read_dir(handover)?
-            .flatten()
-            .filter(|entry| entry.path().extension().is_some_and(|extension| extension == "json"))
-        {
-            fs::remove_file(entry.path())?;
-        }
+        parts.iter().try_for_each(fs::remove_file)?;
         let _ = fs::remove_dir(handover);
         Ok(true)
     }

@@ -87,6 +87,9 @@ impl Expansion<'_> {
             }));
         }
         list.extend(self.describe());
+        if options.key.is_some() || options.dims.is_some() {
+            return hygienic!(#rt::InTurn(|__audited_reading| { #(__audited_reading.element(#list);)* }));
+        }
         list.into_iter().rfold(quote!(()), |rest, element| quote!((#element, #rest)))
     }
 

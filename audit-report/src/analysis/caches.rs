@@ -6,7 +6,7 @@ use crate::report::{CacheOpportunity, CachePoint, Multiplier, Remedy};
 use crate::units::{ratio, seconds};
 use audit_runtime::recording::{Footprint, Mutates, Reuse, Variation};
 
-// What an LRU cache costs, in seconds. `benches/advice` holds the model to a real one.
+// What an LRU cache costs, in seconds. The benchmark `advice` holds the model to a real one.
 const LOOKUP: f64 = 12e-9;
 /// Evicting one entry and adding another.
 const INSERT: f64 = 35e-9;
@@ -99,8 +99,7 @@ fn describe(facts: &Facts, id: usize, multiplier: &Multiplier, hit_rate: f64) ->
         kept = if stays { point.hit_rate } else { kept };
         stays
     });
-    let Footprint { bytes, blocks } =
-        Footprint { bytes: reuse.key.bytes + reuse.result.bytes, blocks: reuse.key.blocks + reuse.result.blocks };
+    let Footprint { bytes, blocks } = reuse.key + reuse.result;
     CacheOpportunity {
         func_name: facts.name(id),
         location: facts.location(id),

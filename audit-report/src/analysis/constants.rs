@@ -24,9 +24,9 @@ pub fn find(facts: &Facts) -> Found<ConstantArgument> {
         let constant_args = arguments_where(&variations, |parts| {
             parts.iter().all(|(part, varied)| part.how.is_proof() && never(varied))
         });
-        // If nothing varies, it is a multiplier or a suspect.
         // A flag or a number is the same in the calls of many a function that nobody chose.
         let is_substantial = |part: &Part| part.work > 0 && constant_args.contains(&part.argument);
+        // If nothing varies, it is a multiplier or a suspect.
         let is_finding = !constant_args.is_empty()
             && (!facts.is_instrumented(id) || function.parts.iter().any(is_substantial))
             && !variations.iter().all(|(_, varied)| never(varied));

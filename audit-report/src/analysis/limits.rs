@@ -3,6 +3,7 @@
 use super::facts::Facts;
 use crate::units::{count, short};
 use audit_runtime::recording::Limit;
+use audit_runtime::recording::Part;
 
 pub fn of(facts: &Facts) -> Vec<Limit> {
     let mut limits = facts.recording.limits.clone();
@@ -31,27 +32,19 @@ pub fn of(facts: &Facts) -> Vec<Limit> {
                 ),
             );
         }
-        if facts.is_instrumented(id) {
-            continue;
-        }
-        if let Some(part) = function.parts.iter().max_by_key(|part| part.work).filter(|_| inputs.skipped_calls > 0) {
-            let costly =
-                if part.work > 240 { format!("`{}`", super::facts::part_name(part)) } else { "its result".to_owned() };
+        if inputs.skipped_calls > 0 && !facts.is_instrumented(id) {
+            let (costly, fix) =
+                match function.parts.iter().max_by_key(|part| part.work).filter(|part| part.work > Part::SMALL) {
+                    Some(part) => {
+                        (format!("`{}`", super::facts::part_name(part)), "`key = …` can name a cheaper input")
+                    }
+                    None => ("its result".to_owned(), "`opaque(return)` spares that"),
+                };
+            let (skipped, name) = (count(inputs.skipped_calls), short(&name));
             add(
                 "hashing",
                 format!(
-                    "{} of the calls of {} were not compared, because hashing {costly} costs too much. `key = …` can name a cheaper input.",
-                    count(inputs.skipped_calls),
-                    short(&name)
-                ),
-            );
-        } else if inputs.skipped_calls > 0 {
-            add(
-                "hashing",
-                format!(
-                    "{} of the calls of {} were not compared, because hashing its result costs too much.",
-                    count(inputs.skipped_calls),
-                    short(&name)
+                    "{skipped} of the calls of {name} were not compared, because hashing {costly} costs too much. {fix}."
                 ),
             );
         }

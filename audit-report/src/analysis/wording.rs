@@ -47,7 +47,7 @@ pub fn multiplier(
                 Remedy::RememberLast => format!("Remember the last input and its result, to save {saves}."),
                 Remedy::Lru => format!("Keep its results: an LRU cache of {} ({}) hits {} and saves {saves}.", count(advised.size), bytes(cache.memory_bytes), percent(advised.hit_rate)),
             };
-            let doubt = if multiplier.evidence == Evidence::Likely {
+            let doubt = if multiplier.evidence == Evidence::Likely && !works_by_effect {
                 " Its results were not compared, so check that it has no side effect."
             } else {
                 ""

@@ -3,6 +3,7 @@
 
 mod metrics;
 
+use audit_runtime::recording::TOP_INPUTS;
 use audit_runtime::recording::{
     Declaration, FORMAT_VERSION, Function, Heap, Input, Inputs, Origin, Outcomes, Path, Recording, Reuse, Run,
     SAMPLE_SIZE,
@@ -10,7 +11,6 @@ use audit_runtime::recording::{
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-const TOP_INPUTS: usize = 10;
 /// For each function's first calls, and for checkpoints and limits.
 const MAX_LISTED: usize = 1000;
 
@@ -166,7 +166,7 @@ fn absorb_function(function: &mut Function, other: Function) {
 }
 
 fn absorb_outcomes(outcomes: &mut Outcomes, other: Outcomes) {
-    other.errors.into_iter().for_each(|(kind, count)| *outcomes.errors.entry(kind).or_default() += count);
+    audit_runtime::recording::add_counts(&mut outcomes.errors, other.errors);
     outcomes.panics += other.panics;
     outcomes.cancelled += other.cancelled;
     outcomes.unfinished += other.unfinished;

@@ -6,10 +6,12 @@ mod load;
 #[cfg(feature = "workflow")]
 pub use load::*;
 
+use audit_runtime::host;
 use serde::Serialize;
 use std::fs::{self, File};
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// The latest report in an output folder.
 pub fn report_path(folder: &Path) -> PathBuf {
@@ -21,13 +23,9 @@ pub fn runs_path(folder: &Path) -> PathBuf {
     folder.join("runs")
 }
 
-/// Makes an output folder. One that we make ignores itself for git; one that is there is the user's.
-pub fn create_folder(folder: &Path) -> io::Result<()> {
-    if folder.is_dir() {
-        return Ok(());
-    }
-    fs::create_dir_all(folder)?;
-    audit_runtime::host::write_to_file(&mut File::create(folder.join(".gitignore"))?, b"*\n")
+/// The name of a run's files, without an extension. Names sort by the time.
+pub fn run_name(started_at: SystemTime) -> String {
+    format!("{}_{}", host::timestamp(started_at), unique_tag())
 }
 
 /// Replaces a file by renaming, so that no reader and no crash ever leaves it torn.
@@ -35,7 +33,7 @@ pub fn save(path: &Path, value: &impl Serialize) -> io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
     let draft = path.with_extension(format!("{}.tmp", unique_tag()));
     let written = File::create(&draft).and_then(|file| {
-        let mut file = Sink(BufWriter::with_capacity(1 << 16, file));
+        let mut file = Sink(BufWriter::with_capacity(1 << 16, WithinLimit(file)));
         file.write_json(value)?;
         file.0.into_inner().map_err(io::IntoInnerError::into_error)?;
         fs::rename(&draft, path)
@@ -46,6 +44,19 @@ pub fn save(path: &Path, value: &impl Serialize) -> io::Result<()> {
 /// Adds a line of JSON Lines.
 pub fn write_line(to: &mut Vec<u8>, value: &impl Serialize) -> io::Result<()> {
     Sink(&mut *to).write_json(value).inspect(|()| to.push(b'\n'))
+}
+
+/// A file that keeps to the limit on its size, whose signal would end the program.
+struct WithinLimit(File);
+
+impl io::Write for WithinLimit {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        host::write_to_file(&mut self.0, bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 struct Sink<W>(W);
@@ -69,7 +80,7 @@ impl<W: io::Write> ser_write_json::SerWrite for Sink<W> {
 }
 
 /// Tells writers apart. Process ids alone do not, as containers that share a folder reuse them.
-pub fn unique_tag() -> String {
+fn unique_tag() -> String {
     use std::hash::{BuildHasher, RandomState};
     format!("{}_{:06x}", std::process::id(), RandomState::new().hash_one(0) & 0xff_ffff)
 }

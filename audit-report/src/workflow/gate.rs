@@ -1,4 +1,4 @@
-//! A gate for CI. It goes by counts and never by time, so it does not flake.
+//! A gate for CI. Its budgets are counts and never times, so it does not flake.
 
 use crate::render::table::Table;
 use crate::report::{Multiplier, Report, is_named};

@@ -95,9 +95,7 @@ impl Recorder {
         if flags.any(Flags::FIRST_CALLS) {
             let local = &mut self.functions[frame.tally.function];
             let notes = &mut *local.shared.notes.lock();
-            let add = |(sum, count): &mut (Footprint, u64), size: Footprint| {
-                (sum.bytes, sum.blocks, *count) = (sum.bytes + size.bytes, sum.blocks + size.blocks, *count + 1)
-            };
+            let add = |(sum, count): &mut (Footprint, u64), size| (*sum, *count) = (*sum + size, *count + 1);
             if flags.any(Flags::COMPARED) && ending.returned.outcome.is_success() {
                 add(&mut notes.key_sizes, extra.key_size);
                 add(&mut notes.result_sizes, ending.returned.size);

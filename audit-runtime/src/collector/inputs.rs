@@ -5,6 +5,7 @@
 //! the sample, as chance would otherwise decide whether they show at all.
 
 use super::budget::{self, Charge, Need};
+use crate::recording::TOP_INPUTS;
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasherDefault, Hasher};
 
@@ -13,7 +14,6 @@ const EXACT_LIMIT: usize = 114_688;
 /// A table may have this many whatever the budget says.
 const FLOOR: usize = 14;
 const MAX_HOT: usize = 1024;
-pub(super) const TOP_INPUTS: usize = 10;
 /// An input inside a scope is soon gone, so it has to repeat this often to be worth a warm copy.
 const WARM_IN_SCOPE: u32 = 32;
 

@@ -88,6 +88,12 @@ impl<'a> Reading<'a> {
         reading.read
     }
 
+    /// Reads one element of a list.
+    #[inline(always)]
+    pub fn element(&mut self, mut element: impl Arguments) {
+        element.read(self);
+    }
+
     /// Reads an argument.
     #[inline(always)]
     pub fn argument<T: Fingerprint + ?Sized>(&mut self, value: &T) {
@@ -167,9 +173,9 @@ impl Details {
 
     #[inline(never)]
     fn note(&mut self, index: usize, field: Option<&str>, &Digest { how, work, size, .. }: &Digest) {
-        self.size = Footprint { bytes: self.size.bytes + size.bytes.max(8), blocks: self.size.blocks + size.blocks };
+        self.size = self.size + Footprint { bytes: size.bytes.max(8), ..size };
         let index = index.min(LAST_PART);
-        let work = work.max(size.bytes.min(240) as usize);
+        let work = work.max(size.bytes.min(Part::SMALL) as usize);
         let magnitude = work.checked_ilog2().unwrap_or(0) as u8;
         let known = self.known[index];
         let now = known.map_or((how, magnitude), |known| (known.0.max(how), known.1.max(magnitude)));

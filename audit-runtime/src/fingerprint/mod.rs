@@ -114,7 +114,7 @@ impl Digest {
     /// This one with another after it.
     #[inline]
     fn then(self, next: Self) -> Self {
-        let size = Footprint { bytes: self.size.bytes + next.size.bytes, blocks: self.size.blocks + next.size.blocks };
+        let size = self.size + next.size;
         Self { value: fold(self.value) ^ next.value, how: self.how.max(next.how), work: self.work + next.work, size }
     }
 }
@@ -228,8 +228,7 @@ impl Fingerprinter {
         let digest = branch.digest(0);
         self.note(digest.how);
         self.spend(digest.work + 32);
-        self.size =
-            Footprint { bytes: self.size.bytes + digest.size.bytes, blocks: self.size.blocks + digest.size.blocks };
+        self.size = self.size + digest.size;
         digest.value
     }
 

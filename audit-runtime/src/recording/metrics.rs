@@ -100,7 +100,7 @@ pub struct Epoch {
     pub duration: u64,
     /// The calls made meanwhile, on all threads.
     pub calls: u64,
-    /// The most items that any one function or iterator counted meanwhile.
+    /// The most items that any one function counted meanwhile, or else that an iterator yielded.
     pub items: u64,
     /// The time of the calls that ended meanwhile.
     pub phases: Phases,
@@ -148,7 +148,7 @@ pub struct Resources {
     pub peak_memory: Option<u64>,
     /// The CPU time of all threads.
     pub cpu: Option<u64>,
-    /// The GPUs' names, or why there are none.
+    /// The GPUs' names.
     pub gpus: Vec<String>,
     /// Why nothing is known of any GPU.
     pub no_gpu: Option<String>,
@@ -214,6 +214,15 @@ pub struct Footprint {
     pub bytes: u64,
     /// The strings and slices that they are in.
     pub blocks: u64,
+}
+
+impl std::ops::Add for Footprint {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        Self { bytes: self.bytes.saturating_add(other.bytes), blocks: self.blocks.saturating_add(other.blocks) }
+    }
 }
 
 impl Worker {

@@ -279,6 +279,8 @@ pub struct Input {
     pub shown: Option<String>,
 }
 
+/// The most inputs in [`Inputs::top`].
+pub const TOP_INPUTS: usize = 10;
 /// The most inputs in [`Inputs::sample`]. If it has this many, there may have been more.
 pub const SAMPLE_SIZE: usize = 1024;
 
@@ -472,6 +474,11 @@ impl Declaration {
     pub fn phase_name(&self) -> String {
         self.name.clone().unwrap_or_else(|| self.plain_name().rsplit("::").next().unwrap_or_default().to_owned())
     }
+}
+
+impl Part {
+    /// Up to this much work, a part is never what makes hashing costly.
+    pub const SMALL: u64 = 240;
 }
 
 impl Path {
