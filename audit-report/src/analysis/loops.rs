@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 
 /// The time to move a small item to a thread and its result back.
 const HAND_OVER: f64 = 5e-9;
+const NOTICEABLE: f64 = 1.02;
 
 pub struct FoundLoop {
     pub function: usize,
@@ -42,13 +43,14 @@ fn describe(facts: &Facts, function: usize, parent: Option<usize>, paths: &[usiz
     let around = facts.upwards(paths[0]).map(|id| facts.path(id)).filter(|path| path.runs.loops > 0);
     let mut nesting: Vec<_> = around.map(|path| (facts.name(path.function), path.runs.longest)).collect();
     nesting.reverse();
+    let call_count = runs().map(|runs| runs.calls_in_loops).sum();
     let mut found = Loop {
         func_name: facts.name(function),
         location: facts.location(function),
         call_path: facts.chain(paths[0]),
         parent: parent.map(|parent| facts.name(parent)),
         consecutive_calls: runs().map(|runs| runs.longest).max().unwrap_or(0),
-        call_count: runs().map(|runs| runs.calls_in_loops).sum(),
+        call_count,
         total_duration: paths.iter().map(|&id| time_in_loops(facts, id)).sum::<f64>().min(facts.total_time(function)),
         stage: facts.path(paths[0]).stage.clone(),
         // What was only compared weakly may have changed unseen.
@@ -60,7 +62,7 @@ fn describe(facts: &Facts, function: usize, parent: Option<usize>, paths: &[usiz
         varying_args: arguments_where(&variations, |parts| {
             parts.iter().any(|(_, varied)| *varied == Some(Variation::WithinRuns))
         }),
-        iterations: nesting.iter().fold(1, |product: u64, (_, calls)| product.saturating_mul(*calls)),
+        iterations: product(&nesting).min(call_count),
         nesting,
         parallel_speedup: None,
         parallel_objection: None,
@@ -70,6 +72,11 @@ fn describe(facts: &Facts, function: usize, parent: Option<usize>, paths: &[usiz
         Err(objection) => found.parallel_objection = Some(objection),
     }
     found
+}
+
+/// The calls that loops within loops would make, if each were always at its longest.
+pub fn product(nesting: &[(String, u64)]) -> u64 {
+    nesting.iter().fold(1, |product, (_, calls)| product.saturating_mul(*calls))
 }
 
 /// The whole run's speed-up with this loop in parallel, or the reason against.
@@ -108,5 +115,6 @@ fn rate(facts: &Facts, id: usize, paths: &[usize], found: &Loop) -> Result<f64, 
             digits(ratio(found.total_duration, parallel))
         ));
     }
-    Ok(ratio(facts.elapsed, facts.elapsed - found.total_duration + parallel))
+    let speedup = ratio(facts.elapsed, facts.elapsed - found.total_duration + parallel);
+    if speedup < NOTICEABLE { Err("it is too little of the run".to_owned()) } else { Ok(speedup) }
 }

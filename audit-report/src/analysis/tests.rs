@@ -121,6 +121,28 @@ fn an_iterator_whose_state_is_hidden_is_no_suspect() {
 }
 
 #[test]
+fn an_error_in_what_recursion_leaves_of_a_parent_does_not_shrink_a_whole_function() {
+    let mut run = Invented::lasting(100);
+    let f = run.calls(None, "f", 100, 100);
+    // The estimate for `g` is 5 too low, which is all that the inner `f` leaves of it.
+    let g = run.calls(Some(f), "g", 100, 90);
+    let h = run.calls(Some(g), "h", 100, 95);
+    let inner = run.calls(Some(h), "f", 100, 90);
+    (run.0.paths[inner].folds_into, run.0.paths[inner].outer_time) = (Some(f), 0);
+    (run.0.paths[g].sampled, run.0.paths[inner].sampled) = (true, true);
+    assert_eq!(ms(run.report().function("h").unwrap().total_duration), 90);
+}
+
+#[test]
+fn loops_within_loops_claim_no_more_calls_than_were_made() {
+    let mut run = Invented::lasting(100);
+    let outer = run.calls(None, "outer", 10, 100);
+    let inner = run.calls(Some(outer), "inner", 40, 90);
+    run.0.paths[inner].runs.longest = 13;
+    assert_eq!(run.report().nested_loops[1].iterations, 40);
+}
+
+#[test]
 fn mutual_recursion_folds_and_counts_once() {
     let mut run = Invented::lasting(100);
     let f = run.calls(None, "f", 1, 100);

@@ -74,8 +74,10 @@ pub fn of(recording: &Recording, children: &[Vec<usize>]) -> Vec<PathTime> {
         for &child in &children[id] {
             overlaps[child] |= is_loose;
             if estimated > room && is_inside(child) && is_estimate[child] {
-                times[child].scale = ratio(room, estimated);
-                times[child].total *= times[child].scale;
+                // What does not fit is a part of its total, which under recursion is far from all its time.
+                let excess = times[child].total * (1.0 - ratio(room, estimated));
+                times[child].scale = 1.0 - ratio(excess, seconds(paths[child].time).max(times[child].total));
+                times[child].total -= excess;
             }
         }
         if id != top {

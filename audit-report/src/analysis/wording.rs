@@ -42,6 +42,7 @@ pub fn multiplier(
             let fix = match cache.remedy {
                 Remedy::TooCheap => format!("It is too cheap to cache, at {} a hit: call it less often.", duration(cache.cost_per_hit)),
                 _ if cache.hit_rate > 0.0 => format!("Its cache hits {}, where one of {} would hit {}: check its key and size.", percent(cache.hit_rate), count(advised.size), percent(advised.hit_rate)),
+                _ if multiplier.compared.is_empty() => "It makes the same value each time: make it once, then share, clone or reuse it.".to_owned(),
                 Remedy::Hoist => "Call it once, before the loop.".to_owned(),
                 Remedy::RememberLast if multiplier.distinct_inputs == 1 => "Compute it once and pass the result on.".to_owned(),
                 Remedy::RememberLast => format!("Remember the last input and its result, to save {saves}."),
@@ -74,11 +75,18 @@ pub fn looped(found: &Loop) -> DetailAndAdvice {
     if found.nesting.len() > 1 {
         let factors: Vec<_> =
             found.nesting.iter().map(|(name, calls)| format!("{} {}", count(*calls), short(name))).collect();
-        detail += &format!(" ({} = {})", factors.join(" × "), count(found.iterations));
+        let (factors, iterations) = (factors.join(" × "), count(found.iterations));
+        detail += &match super::loops::product(&found.nesting) == found.iterations {
+            true => format!(" ({factors} = {iterations})"),
+            false => format!(" (up to {factors}; {iterations} in all)"),
+        };
     }
     let (constant, varying) = (quoted(&found.constant_args), quoted(&found.varying_args));
-    let hoist =
-        if constant.is_empty() { String::new() } else { format!("Hoist the work on {constant} out of the loop. ") };
+    let hoist = if constant.is_empty() {
+        String::new()
+    } else {
+        format!("Hoist any work on {constant} out of the loop (its share is not known). ")
+    };
     let over = if varying.is_empty() { String::new() } else { format!(" over {varying}") };
     let parallel = match (found.parallel_speedup, &found.parallel_objection) {
         (Some(speedup), _) => {
@@ -94,7 +102,10 @@ pub fn constant(found: &ConstantArgument) -> DetailAndAdvice {
     let constant = quoted(&found.constant_args);
     let detail =
         format!("All {} calls have the same {constant}.{}", count(found.call_count), comparison(&found.compared));
-    (detail, format!("Do the work that depends only on {constant} once, and pass its result in."))
+    (
+        detail,
+        format!("If some of its work depends only on {constant}, do that once and pass it in. Its share is not known."),
+    )
 }
 
 fn quoted(names: &[String]) -> String {

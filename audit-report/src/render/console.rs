@@ -72,7 +72,7 @@ fn totals(page: &mut Page, report: &Report) {
         counted(summary.total_calls, "call"),
         counted(summary.unique_functions as u64, "function")
     );
-    if report.multipliers.is_empty() {
+    if report.multipliers.is_empty() && summary.wasted_duration == 0.0 {
         return page.line_or_two(&[(ADVICE, "No work was proven to be repeated. ")], &calls);
     }
     let wasted = format!("{} wasted on repeats", duration(summary.wasted_duration));

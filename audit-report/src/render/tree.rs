@@ -8,8 +8,9 @@ use crate::units::{count, counted, duration, short};
 
 const MARK: &str = " <-- BOTTLENECK";
 const NUMBERS: usize = 29;
-/// Deeper rows are indented no further, to leave room for their names.
-const MAX_INDENT: usize = 6;
+/// Deeper rows get no more lines, and one space for each level, to leave room for their names.
+const MAX_LINES: usize = 5;
+const MAX_SPACES: usize = 12;
 
 struct Row<'a> {
     node: &'a TreeNode,
@@ -41,13 +42,15 @@ pub fn render(page: &mut Page, report: &Report, layout: &Layout) {
     let shown: Vec<_> = (0..rows.len()).filter(|&id| rows[id].shown).map(|id| (id, anchor(id))).collect();
     let is_last = |id: usize| !shown.iter().any(|&(other, above)| other > id && above == anchor(id));
     let branches = |id: usize| {
-        let mut chain: Vec<_> = std::iter::successors(Some(id), |&id| anchor(id))
-            .filter(|&id| rows[id].depth > 0)
-            .take(MAX_INDENT)
-            .collect();
+        let mut chain: Vec<_> =
+            std::iter::successors(Some(id), |&id| anchor(id)).filter(|&id| rows[id].depth > 0).collect();
         chain.reverse();
+        let spaces = chain.len().saturating_sub(MAX_LINES + 1);
+        chain.drain(MAX_LINES.min(chain.len())..(MAX_LINES + spaces).min(chain.len()));
         let piece = |&at: &usize| [["│ ", "  "], ["├ ", "└ "]][usize::from(at == id)][usize::from(is_last(at))];
-        chain.iter().map(piece).collect::<String>() + if anchor(id) == rows[id].parent { "" } else { "… " }
+        let mut pieces: Vec<_> = chain.iter().map(piece).map(str::to_owned).collect();
+        pieces.insert(pieces.len().saturating_sub(1), " ".repeat(spaces.min(MAX_SPACES)));
+        pieces.concat() + if anchor(id) == rows[id].parent { "" } else { "… " }
     };
     let room = page.width.saturating_sub(NUMBERS + MARK.len()).max(16);
     let fits_whole = shown.iter().all(|&(id, _)| length(&branches(id)) + length(&rows[id].node.name) <= room);

@@ -423,7 +423,7 @@ pub struct Loop {
     pub varying_args: Vec<String>,
     /// The loops around it and itself, outermost first, each with its `consecutive_calls`.
     pub nesting: Vec<(String, u64)>,
-    /// Their product.
+    /// Their product, but no more than the calls that were made.
     pub iterations: u64,
     /// How much faster the whole run would be with the loop on all cores, if its calls are independent.
     pub parallel_speedup: Option<f64>,

@@ -43,6 +43,8 @@ pub struct Change {
     pub time: [f64; 2],
     /// Its time differs by no more than two runs of the same code could.
     pub is_noise: bool,
+    /// It stepped aside in that run, so its calls and time there are too low.
+    pub is_lower_bound: [bool; 2],
     /// The power of the input's size with which its time grows.
     pub time_growth: Option<f64>,
     /// The same for its calls.
@@ -70,6 +72,11 @@ impl Diff {
                 .filter(|_| before > 0.0 && after > 0.0)
                 .map(|[small, large]| (after / before).ln() / (large / small).ln())
         };
+        let limited = |report: &Report, kinds: &[&str]| -> BTreeSet<String> {
+            let limits = report.limits.iter().filter(|limit| kinds.contains(&&*limit.kind));
+            limits.flat_map(|limit| limit.functions.clone()).collect()
+        };
+        let stepped_aside = reports.map(|report| limited(report, &["trivial"]));
         let change = |name: &str, calls: [u64; 2], repeats, wasted, time: [f64; 2], variance: f64| {
             let is_noise =
                 (time[1] - time[0]).abs() <= (time[0].max(time[1]) * DRIFT).max(2.0 * variance.sqrt()).max(floor);
@@ -80,6 +87,7 @@ impl Diff {
                 wasted,
                 time,
                 is_noise,
+                is_lower_bound: stepped_aside.each_ref().map(|names| names.contains(name)),
                 time_growth: growth(time),
                 call_growth: growth(calls.map(|calls| calls as f64)),
             }
@@ -104,18 +112,15 @@ impl Diff {
         });
         // A count that is a lower bound or an estimate differs from run to run by itself.
         let kinds = ["trivial", "partly_compared", "hashing", "inputs_sampled"];
-        let inexact: BTreeSet<_> = reports
-            .iter()
-            .flat_map(|report| &report.limits)
-            .filter(|limit| kinds.contains(&&*limit.kind))
-            .flat_map(|limit| &limit.functions)
-            .collect();
+        let inexact: BTreeSet<_> = reports.iter().flat_map(|report| limited(report, &kinds)).collect();
         let differ = |[a, b]: [u64; 2], name: &String| {
             a.abs_diff(b) as f64 > if inexact.contains(name) { a.max(b) as f64 / 2.0 } else { 0.0 }
         };
         let matters = |it: &Change| {
             if sizes.is_some() {
                 it.time[0].max(it.time[1]) >= floor
+            } else if it.is_lower_bound.contains(&true) {
+                it.is_lower_bound.contains(&false) && !it.is_noise
             } else {
                 !it.is_noise || differ(it.calls, &it.name) || differ(it.repeats, &it.name)
             }
@@ -148,17 +153,21 @@ impl Diff {
                 (Some(power), _) => format!("n^{power:.1}{}", if power >= SUPERLINEAR { " superlinear" } else { "" }),
                 _ if change.calls[0] == 0 => "new".to_owned(),
                 _ if change.calls[1] == 0 => "gone".to_owned(),
+                _ if change.is_lower_bound.contains(&true) => "unknown".to_owned(),
                 _ if change.is_noise => "noise".to_owned(),
                 (_, [before, after]) if after < before => format!("{}× faster", digits(ratio(before, after))),
                 (_, [before, after]) => format!("{}× slower", digits(ratio(after, before))),
             };
             let wasted = if change.repeats == [0, 0] { String::new() } else { pair(change.wasted.map(duration)) };
+            let bounded = |figures: [String; 2]| {
+                pair([0, 1].map(|run| format!("{}{}", if change.is_lower_bound[run] { "≥" } else { "" }, figures[run])))
+            };
             vec![
                 short(&change.name).to_owned(),
-                pair(change.calls.map(count)),
+                bounded(change.calls.map(count)),
                 pair(change.repeats.map(count)),
                 wasted,
-                pair(change.time.map(duration)),
+                bounded(change.time.map(duration)),
                 verdict,
             ]
         };

@@ -108,11 +108,10 @@ pub fn check(report: &Report, baseline: Option<&Report>, budgets: Option<&Budget
         .flat_map(|baseline| &baseline.multipliers)
         .map(|found| without_line(&found.func_name))
         .collect();
-    // Which small functions of a whole program get compared depends on timing.
+    // Any whole program repeats something small, and which of those get compared depends on timing.
     let is_incidental = |found: &Multiplier| {
-        !found.exact
-            && report.function(&found.func_name).is_some_and(|function| function.instrumented)
-            && found.wasted_duration < report.summary.elapsed * 0.05
+        report.function(&found.func_name).is_some_and(|function| function.instrumented)
+            && found.wasted_duration < report.summary.elapsed * if found.exact { 0.01 } else { 0.05 }
     };
     let is_new = |found: &&Multiplier| {
         found.caused_by.is_none()
