@@ -4,7 +4,8 @@
 //! clock's, which is good to a fraction of a percent at once and is refined as the run goes on.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 /// A reading of the counter, or the difference of two.
@@ -13,9 +14,10 @@ pub(crate) type Nanos = u64;
 
 pub(crate) const MICROSECOND: Nanos = 1_000;
 pub(crate) const MILLISECOND: Nanos = 1_000_000;
-const BEAT: Duration = Duration::from_millis(4);
-/// An untimed call that sees the coarse clock move this far was slow, and not merely unlucky.
-pub(crate) const SLOW: Nanos = 6 * MILLISECOND;
+/// The coarse clock's step. Waking its thread takes up to 20 µs of CPU time.
+const BEAT: Nanos = 8 * MILLISECOND;
+/// An untimed call that seems this long was slow, and did not merely meet a beat.
+pub(crate) const SLOW: Nanos = 7 * MILLISECOND;
 
 /// A millisecond at most.
 const BRIEF: Ticks = 1 << 19;
@@ -24,8 +26,10 @@ static USES_COUNTER: AtomicBool = AtomicBool::new(false);
 /// Nanoseconds per tick, times 2^32.
 static RATE: AtomicU64 = AtomicU64::new(1 << 32);
 static CALIBRATED_OVER: AtomicU64 = AtomicU64::new(i64::MAX as u64);
-/// It starts late enough for 0 never to be recent.
-static COARSE: AtomicU64 = AtomicU64::new(SLOW);
+/// It is never 0, which stands for no time.
+static COARSE: AtomicU64 = AtomicU64::new(BEAT);
+/// When it last moved, on the system clock.
+static LAST_BEAT: AtomicU64 = AtomicU64::new(0);
 static READ_COST: AtomicU64 = AtomicU64::new(0);
 static ORIGIN: OnceLock<(Instant, Ticks)> = OnceLock::new();
 
@@ -136,10 +140,19 @@ pub(crate) fn coarse() -> Nanos {
     COARSE.load(Relaxed)
 }
 
-/// Whether a call that began at this reading of [`coarse`] has not been slow so far.
+/// Whether [`coarse`] has stood still since this reading of it.
 #[inline(always)]
 pub(crate) fn is_recent(start: Nanos) -> bool {
-    coarse().wrapping_sub(start) < SLOW
+    coarse() == start
+}
+
+/// The time since a reading of [`coarse`], to within half a beat; 0 if it has stood still.
+#[inline]
+pub(crate) fn roughly_since(start: Nanos) -> Nanos {
+    match COARSE.load(Acquire).saturating_sub(start) {
+        0 => 0,
+        beats => beats - BEAT / 2 + elapsed().saturating_sub(LAST_BEAT.load(Relaxed)),
+    }
 }
 
 /// Starts the thread behind [`coarse`], and says whether it runs.
@@ -147,12 +160,12 @@ pub(crate) fn keep_coarse_time() -> bool {
     static RUNNING: OnceLock<bool> = OnceLock::new();
     *RUNNING.get_or_init(|| {
         crate::background::spawn("audited-clock", || {
-            let mut last = Instant::now();
             loop {
-                std::thread::sleep(BEAT);
+                std::thread::sleep(Duration::from_nanos(BEAT));
+                let now = elapsed();
+                let passed = now - LAST_BEAT.swap(now, Relaxed);
                 // A late beat counts as a short one, or whichever call it met would look slow.
-                let passed = std::mem::replace(&mut last, Instant::now()).elapsed();
-                COARSE.fetch_add((passed.as_nanos() as Nanos).min(SLOW - 1), Relaxed);
+                COARSE.fetch_add(passed.clamp(BEAT, BEAT + MILLISECOND), Release);
                 crate::site::readmit_trivial(coarse());
             }
         })

@@ -98,7 +98,8 @@ impl Exit {
 #[inline(never)]
 fn close_success<T>(serial: u64, success: Success<T, impl Fingerprint>) {
     #[inline(never)]
-    fn otherwise<T>(taken: Taken, serial: u64, end: Option<Ticks>, success: Success<T, impl Fingerprint>) {
+    fn otherwise<T>(taken: Taken, serial: u64, success: Success<T, impl Fingerprint>) {
+        let end = taken.stop_innermost(serial);
         close_stopped(taken, serial, end, |fuel| success.read(fuel));
     }
     let Some(mut taken) = thread::take() else { return };
@@ -109,8 +110,7 @@ fn close_success<T>(serial: u64, success: Success<T, impl Fingerprint>) {
             close_quickly(taken, 0, returned.outcome, returned.how, returned.work);
         }
     } else if !taken.close_unseen(serial) {
-        let end = taken.stop_innermost(serial);
-        otherwise(taken, serial, end, success);
+        otherwise(taken, serial, success);
     }
 }
 

@@ -238,7 +238,7 @@ impl Recorder {
             return Some(clock::between(self.busy_since(frame.start, frame.stolen), end));
         }
         let stolen = self.stolen.wrapping_sub(frame.stolen);
-        let passed = clock::coarse().wrapping_sub(frame.start);
+        let passed = clock::roughly_since(frame.start);
         (passed >= clock::SLOW)
             .then(|| passed.saturating_sub(clock::between(0, stolen)))
             .filter(|&busy| busy >= clock::SLOW)

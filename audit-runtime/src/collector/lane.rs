@@ -164,7 +164,7 @@ impl Since {
         match word {
             0 => 0,
             Self::TIMED.. => clock::between(Self::start(word), Self::start(clock::now())),
-            _ => clock::coarse().saturating_sub(Self::start(word)),
+            _ => clock::roughly_since(Self::start(word)),
         }
     }
 }

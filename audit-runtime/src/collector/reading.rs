@@ -129,7 +129,7 @@ impl<'a> Reading<'a> {
         } else {
             self.rest = fold(self.rest ^ digest.value);
         }
-        (read.key, read.parts, read.work) = (fold(read.key ^ digest.value), index + 1, read.work + digest.work);
+        (read.key, read.parts, read.work) = (digest.after(read.key), index + 1, read.work + digest.work);
         read.weak |= !digest.how.is_proof();
         if let Some(details) = &mut self.details {
             details.note(index, field, digest);

@@ -79,7 +79,7 @@ impl<const NEED: usize> Table<NEED> {
     pub fn is_full(&self) -> bool {
         let size = self.slots.len();
         // The first key has to grow it, as that is when it is published.
-        self.len == 0 || self.len >= if size <= SMALL && NEED != budget::Need::COUNTS { size / 4 } else { size / 2 }
+        self.len == 0 || self.len >= if size <= SMALL && NEED != budget::Need::COUNTS { size / 8 } else { size / 2 }
     }
 
     /// Whether one more key fits the table or the budget.

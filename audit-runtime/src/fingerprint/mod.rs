@@ -99,6 +99,8 @@ fn digest_of(feed: &dyn Fn(&mut Fingerprinter), address: usize, fuel: usize) -> 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Digest {
     pub value: u64,
+    /// The value is a hash, as against a number or an address that stands for itself.
+    is_mixed: bool,
     pub how: How,
     /// The fuel that it took.
     pub work: usize,
@@ -108,17 +110,24 @@ pub struct Digest {
 impl Digest {
     #[inline]
     pub(crate) fn free(value: u64, how: How) -> Self {
-        Self { value, how, work: 0, size: Footprint::default() }
+        Self { value, is_mixed: false, how, work: 0, size: Footprint::default() }
+    }
+
+    /// A well mixed key for what `before` stands for and then this. A hash needs no second mixing.
+    #[inline(always)]
+    pub(crate) fn after(&self, before: u64) -> u64 {
+        if self.is_mixed { before.wrapping_mul(ODD) ^ self.value } else { fold(before ^ self.value) }
     }
 
     /// This one with another after it.
     #[inline]
     fn then(self, next: Self) -> Self {
-        let size = self.size + next.size;
-        Self { value: fold(self.value) ^ next.value, how: self.how.max(next.how), work: self.work + next.work, size }
+        let (how, work, size) = (self.how.max(next.how), self.work + next.work, self.size + next.size);
+        Self { value: fold(self.value) ^ next.value, is_mixed: next.is_mixed, how, work, size }
     }
 }
 
+const ODD: u64 = 0xd6e8_feb8_6659_fd93;
 /// Up to here bytes are two words, and one multiplication is enough.
 const TINY: usize = 16;
 /// XXH3 collides on longer structured inputs (see the tests), so XXH64 takes over from here.
@@ -337,6 +346,7 @@ impl Fingerprinter {
         };
         Digest {
             value,
+            is_mixed: !self.stopped,
             how: self.how,
             work: self.work + self.buffered,
             size: Footprint { bytes: self.size.bytes + self.buffered as u64, ..self.size },
@@ -349,7 +359,7 @@ impl Fingerprinter {
 fn digest_bytes(bytes: &[u8], fuel: usize) -> Digest {
     let size = Footprint { bytes: bytes.len() as u64, blocks: 1 };
     if bytes.len() <= SHORT {
-        return Digest { size, ..Digest::free(hash_short(bytes), How::Fingerprint) };
+        return Digest { value: hash_short(bytes), is_mixed: true, how: How::Fingerprint, work: 0, size };
     }
     std::hint::cold_path();
     let work = bytes.len() / BULK_DISCOUNT;
@@ -357,7 +367,7 @@ fn digest_bytes(bytes: &[u8], fuel: usize) -> Digest {
         let place = mix(bytes.as_ptr().addr() as u64) ^ bytes.len() as u64;
         return Digest::free(place, How::TooLarge);
     }
-    Digest { value: xxh64(bytes, 0), how: How::Fingerprint, work, size }
+    Digest { value: xxh64(bytes, 0), is_mixed: true, how: How::Fingerprint, work, size }
 }
 
 /// The same for rows of numbers, which need no [`Fingerprinter`] either.
@@ -369,7 +379,7 @@ fn digest_rows<T: Fingerprint>(rows: &[Vec<T>], fuel: usize) -> Digest {
         all.work += WORK_PER_ROW;
         all = all.then(T::digest_all(row, fuel.saturating_sub(all.work)));
         if all.work > fuel || all.how == How::TooLarge {
-            return Digest { value: rows.address() as u64, how: How::TooLarge, ..all };
+            return Digest { value: rows.address() as u64, is_mixed: false, how: How::TooLarge, ..all };
         }
     }
     all
@@ -392,7 +402,6 @@ fn hash_short(bytes: &[u8]) -> u64 {
 /// Spreads every bit over the word. It is one-to-one, so it makes no collision of its own.
 #[inline]
 pub(crate) fn mix(mut word: u64) -> u64 {
-    const ODD: u64 = 0xd6e8_feb8_6659_fd93;
     word = (word ^ (word >> 32)).wrapping_mul(ODD);
     word = (word ^ (word >> 32)).wrapping_mul(ODD);
     word ^ (word >> 32)
