@@ -2,11 +2,10 @@
 
 use crate::function::Function;
 use crate::options::Options;
-use crate::types;
+use crate::{types, walk};
 use proc_macro2::Span;
 use quote::{ToTokens, format_ident};
 use syn::ext::IdentExt;
-use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Error, FnArg, Ident, Pat, PatIdent, ReceiverKind, Result, Signature, Type};
 
 pub struct Input {
@@ -157,16 +156,10 @@ impl Input {
 }
 
 fn bindings(pattern: &Pat) -> Vec<Ident> {
-    struct Bindings(Vec<Ident>);
-    impl VisitMut for Bindings {
-        fn visit_pat_ident_mut(&mut self, binding: &mut PatIdent) {
-            if !self.0.contains(&binding.ident) {
-                self.0.push(binding.ident.clone());
-            }
-            visit_mut::visit_pat_ident_mut(self, binding);
-        }
-    }
-    let mut found = Bindings(Vec::new());
-    found.visit_pat_mut(&mut pattern.clone());
-    found.0
+    let mut found = Vec::new();
+    walk::patterns(&mut pattern.clone(), |pattern| match pattern {
+        Pat::Ident(binding) if !found.contains(&binding.ident) => found.push(binding.ident.clone()),
+        _ => {}
+    });
+    found
 }

@@ -11,6 +11,7 @@ mod function;
 mod inputs;
 mod options;
 mod types;
+mod walk;
 
 use function::Function;
 use options::Options;

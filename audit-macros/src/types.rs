@@ -1,7 +1,7 @@
 //! What can be told of a type from how it is written.
 
 use crate::body::mentions;
-use syn::visit_mut::{self, VisitMut};
+use crate::walk;
 use syn::{GenericArgument, PathArguments, PathSegment, ReturnType, Type, TypeParamBound, parse_quote};
 
 /// What a function gives back.
@@ -102,35 +102,24 @@ pub fn is_inferred(ty: &Type) -> bool {
 
 /// The type as a body can write it: `Result<impl Read, E>` becomes `Result<_, E>`.
 pub fn with_holes(ty: &Type) -> Type {
-    struct Holes;
-    impl VisitMut for Holes {
-        fn visit_type_mut(&mut self, ty: &mut Type) {
-            match ty {
-                Type::ImplTrait(_) => *ty = parse_quote!(_),
-                ty => visit_mut::visit_type_mut(self, ty),
-            }
-        }
-    }
     let mut ty = if matches!(bare(ty), Type::Macro(_)) { parse_quote!(_) } else { ty.clone() };
-    Holes.visit_type_mut(&mut ty);
+    walk::types(&mut ty, |ty| {
+        if matches!(ty, Type::ImplTrait(_)) {
+            *ty = parse_quote!(_);
+        }
+        true
+    });
     ty
 }
 
 pub fn has_mutable_reference(ty: &Type) -> bool {
-    struct Finder(bool);
-    impl VisitMut for Finder {
-        fn visit_type_mut(&mut self, ty: &mut Type) {
-            match ty {
-                Type::Reference(reference) if reference.mutability.is_some() => self.0 = true,
-                // What a callback is handed is not what this function is handed.
-                Type::FnPtr(_) | Type::ImplTrait(_) | Type::TraitObject(_) => {}
-                ty => visit_mut::visit_type_mut(self, ty),
-            }
-        }
-    }
-    let mut finder = Finder(false);
-    finder.visit_type_mut(&mut ty.clone());
-    finder.0
+    let mut is_found = false;
+    walk::types(&mut ty.clone(), |ty| {
+        is_found |= matches!(ty, Type::Reference(reference) if reference.mutability.is_some());
+        // What a callback is handed is not what this function is handed.
+        !matches!(ty, Type::FnPtr(_) | Type::ImplTrait(_) | Type::TraitObject(_))
+    });
+    is_found
 }
 
 /// Rules out the common types that have no size to report, which saves compiling the question.

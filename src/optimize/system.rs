@@ -33,7 +33,7 @@ fn thread_costs() -> Option<ThreadCosts> {
     let time = |chunks| {
         let (start, (sender, receiver)) = (Instant::now(), std::sync::mpsc::sync_channel(4));
         let thread = std::thread::Builder::new().spawn(move || receiver.iter().count()).ok()?;
-        (0..chunks).try_for_each(|chunk| sender.send(chunk)).ok()?;
+        (0..chunks).try_for_each(|_| sender.send(())).ok()?;
         drop(sender);
         thread.join().ok().map(|_| start.elapsed().as_secs_f64())
     };

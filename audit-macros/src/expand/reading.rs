@@ -4,9 +4,9 @@ use super::Expansion;
 use crate::body::mentions;
 use crate::inputs::{Input, Role};
 use crate::types::{self, Output};
+use crate::walk;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Pat, Type, parse_quote};
 
 impl Expansion<'_> {
@@ -110,29 +110,26 @@ impl Expansion<'_> {
 
     /// Lends an option's expression the names that it uses from parameters that are patterns.
     fn bindings_for(&self, expression: impl ToTokens) -> TokenStream {
-        struct Lend(TokenStream);
-        impl VisitMut for Lend {
-            fn visit_pat_mut(&mut self, pattern: &mut Pat) {
-                match pattern {
-                    Pat::Ident(binding) if !mentions(&self.0, &|name| *name == binding.ident) => {
-                        *pattern = binding.subpat.take().map_or(parse_quote!(_), |(_, inner)| *inner);
-                        return self.visit_pat_mut(pattern);
-                    }
-                    Pat::Ident(binding) => (binding.by_ref, binding.mutability) = (Some(Default::default()), None),
-                    Pat::Struct(fields) => {
-                        fields.fields.iter_mut().for_each(|field| field.colon_token = Some(Default::default()))
-                    }
-                    _ => {}
-                }
-                visit_mut::visit_pat_mut(self, pattern);
+        let lend = |pattern: &mut Pat| {
+            while let Pat::Ident(binding) = pattern
+                && !mentions(&expression, &|name| *name == binding.ident)
+            {
+                *pattern = binding.subpat.take().map_or(parse_quote!(_), |(_, inner)| *inner);
             }
-        }
+            match pattern {
+                Pat::Ident(binding) => (binding.by_ref, binding.mutability) = (Some(Default::default()), None),
+                Pat::Struct(fields) => {
+                    fields.fields.iter_mut().for_each(|field| field.colon_token = Some(Default::default()))
+                }
+                _ => {}
+            }
+        };
         let used = |input: &&Input| {
             !input.bindings.contains(&input.variable) && mentions(&expression, &|name| input.bindings.contains(name))
         };
         let lent = self.inputs.iter().filter(used).filter_map(|input| {
             let (mut pattern, variable, cfgs) = (input.pattern.clone()?, &input.variable, input.cfgs());
-            Lend(expression.to_token_stream()).visit_pat_mut(&mut pattern);
+            walk::patterns(&mut pattern, lend);
             // `ref` cannot be written where a pattern looks through a reference by itself.
             let looks_through = !matches!(pattern, Pat::Reference(_) | Pat::Ident(_))
                 && matches!(input.ty.as_ref().map(types::bare), Some(Type::Reference(_)));

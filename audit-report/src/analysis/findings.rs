@@ -205,14 +205,15 @@ fn looped(facts: &Facts, sources: &Sources, unclaimed: &[f64]) -> Vec<Candidate>
             ..Candidate::new(facts, *id, Kind::ConstantArgument, LOOP, stakes, wording::constant(constant))
         }
     });
-    let mut best: BTreeMap<usize, Candidate> = BTreeMap::new();
+    let mut best = Vec::from_iter(facts.recording.functions.iter().map(|_| None::<Candidate>));
     for candidate in loops.chain(constants) {
+        let known = &mut best[candidate.function];
         // A loop says more, so it stays unless it has clearly less of the time.
-        if best.get(&candidate.function).is_none_or(|known| known.time < candidate.time * WRAPPER_SHARE) {
-            best.insert(candidate.function, candidate);
+        if known.as_ref().is_none_or(|known| known.time < candidate.time * WRAPPER_SHARE) {
+            *known = Some(candidate);
         }
     }
-    best.into_values().collect()
+    best.into_iter().flatten().collect()
 }
 
 /// Folds each candidate that only passes its time on into the one that it passes it to.
@@ -234,28 +235,26 @@ fn without_wrappers(facts: &Facts, mut candidates: Vec<Candidate>) -> Vec<Candid
             }
         }
     }
-    let mut wrapped: BTreeMap<usize, (usize, usize)> = BTreeMap::new();
+    // For each wrapper: how far beneath it the candidate that it wraps is, and which that is.
+    let mut wrapped: Vec<Option<(usize, usize)>> = vec![None; candidates.len()];
     for (&(outer, inner), &(time, distance)) in &beneath {
         let says_as_much = candidates[inner].has_constant || !candidates[outer].has_constant;
         let is_mutual = beneath.contains_key(&(inner, outer));
         if !is_mutual
             && says_as_much
             && time >= candidates[outer].time * WRAPPER_SHARE
-            && wrapped.get(&outer).is_none_or(|known| known.0 < distance)
+            && wrapped[outer].is_none_or(|known| known.0 < distance)
         {
-            wrapped.insert(outer, (distance, inner));
+            wrapped[outer] = Some((distance, inner));
         }
     }
-    for &outer in wrapped.keys() {
-        let chain = std::iter::successors(Some(outer), |index| wrapped.get(index).map(|next| next.1));
+    for outer in (0..wrapped.len()).filter(|&index| wrapped[index].is_some()) {
+        let chain = std::iter::successors(Some(outer), |&index| wrapped[index].map(|next| next.1));
         let (innermost, name) =
             (chain.take(wrapped.len() + 1).last().unwrap_or(outer), facts.name(candidates[outer].function));
         candidates[innermost].includes.push(name);
     }
+    let mut wrapped = wrapped.iter();
+    candidates.retain(|_| wrapped.next() == Some(&None));
     candidates
-        .into_iter()
-        .enumerate()
-        .filter(|(index, _)| !wrapped.contains_key(index))
-        .map(|(_, candidate)| candidate)
-        .collect()
 }

@@ -1,7 +1,7 @@
 //! Counters, values, workers, epochs and resources.
 
 use super::summary::bins;
-use super::{largest_first, map_of};
+use super::{largest_first, map_of, sorted_by};
 use crate::report::{Counter, Distribution, Epoch, Gpu, Resources, Sample, Worker};
 use crate::units::{ratio, seconds};
 use audit_runtime::histogram::Histogram;
@@ -83,8 +83,8 @@ pub fn workers(metrics: &Metrics) -> Vec<Worker> {
             ..Worker::default()
         }
     };
-    let mut workers: Vec<_> = metrics.workers.iter().map(describe).collect();
-    workers.sort_by(|a, b| (&a.pool, a.name.len(), &a.name).cmp(&(&b.pool, b.name.len(), &b.name)));
+    let by_pool = |a: &Worker, b: &Worker| a.pool.cmp(&b.pool).then(a.name.len().cmp(&b.name.len()));
+    let mut workers = sorted_by(metrics.workers.iter().map(describe).collect(), by_pool);
     for pool in workers.chunk_by_mut(|a, b| a.pool == b.pool) {
         let counts_items = pool.iter().any(|worker| worker.items > 0);
         let rates: Vec<_> = pool

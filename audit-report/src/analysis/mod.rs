@@ -26,6 +26,7 @@ use crate::units::seconds;
 use audit_runtime::recording::{FORMAT_VERSION, Recording};
 use facts::Facts;
 pub use names::unique as function_names;
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use waste::Waste;
 
@@ -99,22 +100,37 @@ fn without_ids<T>(found: Found<T>) -> Vec<T> {
 
 /// Sorts the largest first, and leaves equals in their order.
 pub(crate) fn largest_first<T>(items: Vec<T>, size: impl Fn(&T) -> f64) -> Vec<T> {
-    /// Not generic, as each copy of the sort adds to every user's build.
-    fn order(sizes: &[f64]) -> Vec<usize> {
-        let mut order = Vec::from_iter(0..sizes.len());
-        order.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
-        order
+    let mut sizes = Vec::with_capacity(items.len());
+    for item in &items {
+        sizes.push(size(item));
     }
-    let (mut sizes, mut unsorted) = (Vec::with_capacity(items.len()), Vec::with_capacity(items.len()));
-    for item in items {
-        sizes.push(size(&item));
-        unsorted.push(Some(item));
+    rearranged(items, order(sizes.len(), &|a, b| sizes[b].total_cmp(&sizes[a])))
+}
+
+/// `sort_by`, through [`order`].
+pub(crate) fn sorted_by<T>(items: Vec<T>, compare: impl Fn(&T, &T) -> Ordering) -> Vec<T> {
+    let order = order(items.len(), &|a, b| compare(&items[a], &items[b]));
+    rearranged(items, order)
+}
+
+/// Sorts indexes. It is not generic, as each copy of the sort adds to every user's build.
+fn order(length: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..length);
+    order.sort_by(|&a, &b| compare(a, b));
+    order
+}
+
+/// Puts `items[order[n]]` at `n`.
+fn rearranged<T>(mut items: Vec<T>, mut order: Vec<usize>) -> Vec<T> {
+    for start in 0..order.len() {
+        let mut at = start;
+        while order[at] != start {
+            items.swap(at, order[at]);
+            at = std::mem::replace(&mut order[at], at);
+        }
+        order[at] = at;
     }
-    let mut sorted = Vec::with_capacity(sizes.len());
-    for index in order(&sizes) {
-        sorted.extend(unsorted[index].take());
-    }
-    sorted
+    items
 }
 
 /// `collect`, without the copy of the sort that each use of that makes for a `BTreeMap`.

@@ -1,8 +1,8 @@
 //! Totals, for the run and for each function.
 
 use super::facts::Facts;
-use super::largest_first;
 use super::waste::Waste;
+use super::{largest_first, map_of};
 use crate::report::{Allocations, Bin, FunctionSummary, Outcomes, SuggestedDep, Summary};
 use crate::units::{ratio, seconds};
 use audit_runtime::histogram::Histogram;
@@ -71,11 +71,9 @@ fn attempts(outcomes: &audit_runtime::recording::Outcomes, calls: u64) -> Outcom
         attempts,
         first_try_successes: attempts.saturating_sub(failures + outcomes.retries_succeeded),
         timeouts: outcomes.timeouts,
-        error_shares: outcomes
-            .errors
-            .iter()
-            .map(|(kind, &count)| (kind.clone(), ratio(count as f64, errors as f64)))
-            .collect(),
+        error_shares: map_of(
+            outcomes.errors.iter().map(|(kind, &count)| (kind.clone(), ratio(count as f64, errors as f64))),
+        ),
         retries_succeeded: outcomes.retries_succeeded,
         retries_failed: outcomes.retries.saturating_sub(outcomes.retries_succeeded),
         retry_duration: seconds(outcomes.retry_time),
@@ -99,15 +97,19 @@ pub fn bins(histogram: &Histogram, unit: f64) -> Vec<Bin> {
 }
 
 pub fn suggested_deps(facts: &Facts) -> Vec<SuggestedDep> {
-    let mut deps = std::collections::BTreeMap::new();
+    let mut deps: Vec<SuggestedDep> = Vec::new();
     for (id, function) in largest_first(facts.functions().collect(), |&(id, _)| facts.self_time(id)) {
         for name in &function.declaration.uses {
-            deps.entry(name)
-                .or_insert_with(|| SuggestedDep { name: name.clone(), func_name: facts.name(id), duration: 0.0 })
-                .duration += facts.self_time(id);
+            match deps.iter_mut().find(|dep| dep.name == *name) {
+                Some(dep) => dep.duration += facts.self_time(id),
+                None => deps.push(SuggestedDep {
+                    name: name.clone(),
+                    func_name: facts.name(id),
+                    duration: facts.self_time(id),
+                }),
+            }
         }
     }
-    largest_first(deps.into_values().filter(|dep| dep.duration >= facts.elapsed * DEP_SHARE).collect(), |dep| {
-        dep.duration
-    })
+    deps.retain(|dep| dep.duration >= facts.elapsed * DEP_SHARE);
+    largest_first(deps, |dep| dep.duration)
 }

@@ -190,3 +190,18 @@ fn the_summary_fits_its_terminal() {
         );
     }
 }
+
+proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
+
+    #[test]
+    fn the_shared_sort_is_a_stable_sort(mut items: Vec<(bool, u8)>) {
+        let sorted = super::sorted_by(items.clone(), |a, b| a.0.cmp(&b.0));
+        items.sort_by_key(|item| item.0);
+        assert_eq!(sorted, items);
+    }
+}

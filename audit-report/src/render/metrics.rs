@@ -202,8 +202,7 @@ fn outcomes(report: &Report) -> Vec<String> {
 }
 
 fn counters(report: &Report) -> Vec<String> {
-    let mut all: Vec<_> = report.counters.iter().collect();
-    all.sort_by(|a, b| a.0.split('.').cmp(b.0.split('.')));
+    let all = crate::analysis::sorted_by(report.counters.iter().collect(), |a, b| a.0.split('.').cmp(b.0.split('.')));
     let last_part = |name: &str| name.rsplit('.').next().unwrap_or_default().to_owned();
     let rows = all.into_iter().map(|(name, counter)| {
         let share = counter

@@ -77,7 +77,8 @@ pub struct Collector {
     hashing: AtomicU64,
     longest_hash: AtomicU64,
     threads: Locked<Threads>,
-    functions: Locked<BTreeMap<u32, Arc<Function>>>,
+    /// By id.
+    functions: Locked<Vec<Option<Arc<Function>>>>,
     open_scopes: Locked<HashSet<u32>>,
     checkpoints: Locked<(Vec<Checkpoint>, u64)>,
     meter_names: Locked<HashSet<Arc<str>>>,
@@ -219,7 +220,7 @@ impl Collector {
     }
 
     fn function(&self, site: &'static Site) -> Arc<Function> {
-        let id = site.register();
+        let id = site.register() as usize;
         let new = || Function {
             site,
             inputs: Locked::default(),
@@ -229,7 +230,9 @@ impl Collector {
             trace: Locked::default(),
             notes: Locked::default(),
         };
-        self.functions.lock().entry(id).or_insert_with(|| Arc::new(new())).clone()
+        let functions = &mut *self.functions.lock();
+        functions.resize(functions.len().max(id + 1), None);
+        functions[id].get_or_insert_with(|| Arc::new(new())).clone()
     }
 
     /// Notes a checkpoint while there is room, and says how many have been set with this one.

@@ -251,7 +251,8 @@ impl Collector {
         }) {
             return;
         }
-        let largest = self.functions.lock().values().max_by_key(|other| other.input_bytes.load(Relaxed)).cloned();
+        let largest =
+            self.functions.lock().iter().flatten().max_by_key(|other| other.input_bytes.load(Relaxed)).cloned();
         let bytes = |function: &Function| function.input_bytes.load(Relaxed);
         // A table of nothing but hot inputs does not shrink.
         let has_shrunk = largest.filter(|largest| bytes(largest) > bytes(function)).is_some_and(|largest| {

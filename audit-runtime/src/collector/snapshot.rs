@@ -30,21 +30,23 @@ impl Collector {
         let lanes = self.threads.lock().lanes.clone();
         // In this order, whatever a tally refers to is in the lists that are read after it.
         let tallies: Vec<_> = lanes.iter().flat_map(|lane| lane.tallies.lock().clone()).collect();
-        let mut stats: HashMap<u32, Vec<Arc<Stats>>> = HashMap::new();
-        for (function, lane_stats) in lanes.iter().flat_map(|lane| lane.functions.lock().clone()) {
-            stats.entry(function.site.register()).or_default().push(lane_stats);
-        }
+        let lane_stats: Vec<_> = lanes.iter().flat_map(|lane| lane.functions.lock().clone()).collect();
         let functions = self.functions.lock().clone();
+        let mut stats = vec![Vec::new(); functions.len()];
+        for (function, lane_stats) in lane_stats {
+            stats[function.site.register() as usize].push(lane_stats);
+        }
         let mut builder = Builder {
             known: places::places().paths.clone(),
-            function_index: functions.keys().copied().zip(0..).collect(),
+            function_index: HashMap::new(),
             path_index: HashMap::new(),
             recording: Recording { format_version: FORMAT_VERSION, ..Recording::default() },
         };
-        builder.recording.functions = functions
-            .iter()
-            .map(|(id, function)| read_function(function, stats.get(id).map_or(&[], Vec::as_slice)))
-            .collect();
+        for function in functions.iter().flatten() {
+            let id = function.site.register();
+            builder.function_index.insert(id, builder.recording.functions.len());
+            builder.recording.functions.push(read_function(function, &stats[id as usize]));
+        }
         builder.add_tallies(&tallies, self.elapsed());
         let mut recording = builder.recording;
         recording.metrics = self.metrics(&lanes, &builder.known);
@@ -86,13 +88,13 @@ impl Collector {
                 format!("Only the first {MAX_CHECKPOINTS} of {count} checkpoints are kept."),
             ),
             (
-                functions.values().any(|function| function.site.is_overflow())
+                functions.iter().flatten().any(|function| function.site.is_overflow())
                     || self.meter_names.lock().contains(crate::site::OTHER_NAMES),
                 "names",
                 format!("Run-time names after the first {} share the row `(other names)`.", crate::site::MAX_NAMES),
             ),
             (
-                functions.values().any(|function| function.notes.lock().first_calls_cut),
+                functions.iter().flatten().any(|function| function.notes.lock().first_calls_cut),
                 "all_calls",
                 "Memory for `all_calls` ran out, so it holds fewer calls of some functions.".to_owned(),
             ),
