@@ -45,7 +45,9 @@ pub mod host {
     pub use crate::background::{Host, Occasion, install};
     pub use crate::capture::capture;
     pub use crate::log::{create_output_folder, say, timestamp, warn, warn_of_write};
-    pub use crate::os::{kilobytes, memory, process_cpu_time, terminal_width, thread_cpu_time, write_to_file};
+    pub use crate::os::{
+        kilobytes, memory, process_cpu_time, take_core, terminal_width, thread_cpu_time, write_to_file,
+    };
     pub use crate::settings::{Settings, absolute, settings};
     pub use crate::switch::{is_forked_child, process_recording, recording};
     pub use crate::sync::lock;

@@ -1,10 +1,11 @@
 //! Runs blocks of items for a while, on this thread or on several, and times them.
 
 use super::window::Window;
-use audit_runtime::host::{lock, thread_cpu_time};
+use audit_runtime::host::{lock, take_core, thread_cpu_time};
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -106,8 +107,10 @@ impl<'f, F: Fn(T) -> R + Sync, T: Send, R: Send> Sampler<'f, F, T, R> {
     /// one beside it.
     pub fn one_with_help(&self, head_start: Duration, helpers: impl FnOnce() -> usize + Send) -> (Measured, Measured) {
         let (context, (running, ended)) = (crate::context(), mpsc::channel::<()>());
+        let mut cores = Vec::new();
+        take_core(&mut cores);
         let help = move || match ended.recv_timeout(head_start) {
-            Err(RecvTimeoutError::Timeout) => context.run(|| self.in_parallel(helpers().min(self.todo()), 1, 0.0)),
+            Err(RecvTimeoutError::Timeout) => context.run(|| self.beside(cores, helpers().min(self.todo()), 1, 0.0)),
             _ => Measured::default(),
         };
         std::thread::scope(|scope| {
@@ -120,19 +123,35 @@ impl<'f, F: Fn(T) -> R + Sync, T: Send, R: Send> Sampler<'f, F, T, R> {
 
     /// Runs blocks of `size` on `workers` threads for about `time`, and at least one on each.
     pub fn in_parallel(&self, workers: usize, size: usize, time: f64) -> Measured {
-        let context = crate::context();
+        self.beside(Vec::new(), workers, size, time)
+    }
+
+    /// The same, while other threads are busy on `cores`.
+    ///
+    /// Each worker is put on a core of its own. A scheduler gets there in the end, but some take
+    /// longer than a trial lasts, and threads that share a core look like threads that share a lock.
+    fn beside(&self, mut cores: Vec<usize>, workers: usize, size: usize, time: f64) -> Measured {
+        take_core(&mut cores);
+        let (context, cores, started) = (crate::context(), Mutex::new(cores), AtomicUsize::new(0));
         let work = || {
-            context.run(|| {
-                self.serially(|so_far| {
-                    (so_far.wall + so_far.per_item() * size as f64 / 2.0 < time || so_far.blocks.is_empty())
-                        .then_some(size)
-                })
+            self.serially(|so_far| {
+                (so_far.wall + so_far.per_item() * size as f64 / 2.0 < time || so_far.blocks.is_empty()).then_some(size)
             })
+        };
+        let help = || {
+            take_core(&mut lock(&cores));
+            started.fetch_add(1, Relaxed);
+            context.run(work)
         };
         let each: Vec<_> = std::thread::scope(|scope| {
             let threads: Vec<_> =
-                (0..workers).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
-            threads.into_iter().filter_map(|thread| thread.join().ok()).collect()
+                (1..workers).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, help).ok()).collect();
+            // This thread is a worker too. It does not sleep, as it might wake on another's core.
+            while started.load(Relaxed) < threads.len() {
+                std::thread::yield_now();
+            }
+            let own = (workers > 0).then(work);
+            own.into_iter().chain(threads.into_iter().filter_map(|thread| thread.join().ok())).collect()
         });
         Measured {
             wall: each.iter().map(|thread| thread.wall).sum(),

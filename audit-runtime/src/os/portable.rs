@@ -58,6 +58,9 @@ pub(crate) fn local_time(time: SystemTime) -> LocalTime {
     }
 }
 
+/// Would move this thread off the `taken` cores, but cores are not known here.
+pub fn take_core(_taken: &mut Vec<usize>) {}
+
 pub(crate) fn stack_end() -> Option<usize> {
     None
 }

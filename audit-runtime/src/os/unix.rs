@@ -159,6 +159,28 @@ pub(crate) fn local_time(time: SystemTime) -> LocalTime {
     }
 }
 
+/// Moves this thread off the `taken` cores, if it is on one and may use another, and adds its own
+/// to them. It is not pinned there.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables, clippy::ptr_arg))]
+pub fn take_core(taken: &mut Vec<usize>) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: all zeros is a valid set, each is passed with its size, and a core is within it.
+    unsafe {
+        let core = || usize::try_from(libc::sched_getcpu()).ok().filter(|&core| core < libc::CPU_SETSIZE as usize);
+        let (mut allowed, size) = (zeroed(), size_of::<libc::cpu_set_t>());
+        let mut own = core();
+        if own.is_some_and(|core| taken.contains(&core)) && libc::sched_getaffinity(0, size, &mut allowed) == 0 {
+            let mut free = allowed;
+            taken.iter().for_each(|&core| libc::CPU_CLR(core, &mut free));
+            // With no core free this fails, and the thread stays.
+            libc::sched_setaffinity(0, size, &free);
+            own = core();
+            libc::sched_setaffinity(0, size, &allowed);
+        }
+        taken.extend(own);
+    }
+}
+
 /// The lowest address of this thread's stack.
 pub(crate) fn stack_end() -> Option<usize> {
     #[cfg(target_os = "linux")]
@@ -216,4 +238,14 @@ pub fn process_cpu_time() -> Option<u64> {
 pub fn memory() -> Option<(u64, u64)> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     super::kilobytes(&status, "VmRSS:").zip(super::kilobytes(&status, "VmHWM:"))
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_thread_takes_a_free_core_while_there_is_one_and_is_not_pinned() {
+    let cores = || std::thread::available_parallelism().unwrap().get();
+    let (before, mut taken) = (cores(), Vec::new());
+    (0..=before).for_each(|_| take_core(&mut taken));
+    assert_eq!(taken[..before].iter().collect::<std::collections::HashSet<_>>().len(), before);
+    assert_eq!((taken.len(), cores()), (before + 1, before));
 }

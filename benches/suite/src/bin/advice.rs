@@ -52,9 +52,9 @@ fn cache<R: audited::Fingerprint + Clone>(name: &str, keys: Vec<u64>, body: Body
         let (predicted, measured) = (total / (total - point.saving), before / after);
         let advised = if point.size == advice.advised.size { format!("{:?}", advice.remedy) } else { "(a smaller size)".to_owned() };
         println!("| {name} | {advised} | {} | {:.1}% | {:.1}% | {predicted:.2}× | {measured:.2}× |", point.size, point.hit_rate * 100.0, counts.1 / counts.0 * 100.0);
-        (advice.remedy != Remedy::TooCheap).then_some((predicted / measured - 1.0).abs())
+        (predicted / measured - 1.0).abs()
     };
-    std::iter::once(&advice.advised).chain(smaller).filter_map(row).collect()
+    std::iter::once(&advice.advised).chain(smaller).map(row).collect()
 }
 
 /// Does a job as planned, or on the workers and in the chunks that `way` gives. Each runs in a process of its own, or it would inherit the last one's heap.
