@@ -172,6 +172,7 @@ pub fn plan<F: Fn(T) -> R + Sync, T: Send, R: Send>(
 }
 
 /// Says how many threads can help, from what the process has done by the end of the head start.
+#[inline]
 fn helpers_for_the_first(system: &System) -> impl FnOnce() -> usize + Send {
     let (start, cpu, resident) = (Instant::now(), process_cpu_time(), memory());
     move || {

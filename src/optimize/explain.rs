@@ -10,6 +10,7 @@ const UNEVEN: f64 = 0.5;
 const CONTENDED: f64 = 0.75;
 
 /// `speedup` is what the best number of threads would give, and `held` how many items were at hand.
+#[inline]
 pub fn give_reasons(profile: &mut Profile, speedup: f64, has_panicked: bool, held: usize) {
     let Profile { workload, system, trials, decision, prediction, .. } = &*profile;
     let (per_item, is_serial) = (duration(workload.time_per_item), decision.workers == 1);
@@ -115,6 +116,7 @@ pub fn give_reasons(profile: &mut Profile, speedup: f64, has_panicked: bool, hel
 }
 
 impl fmt::Display for Profile {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { workload, system, decision, prediction, .. } = self;
         let known = |text: Option<String>| text.unwrap_or_else(|| "unknown".to_owned());

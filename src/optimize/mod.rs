@@ -1,4 +1,7 @@
 //! Decides how to run a function over some data: on how many threads, in what chunks, or serially.
+//!
+//! The larger functions here that are not generic are `#[inline]`, so that only a program that calls
+//! `optimize` compiles them.
 
 mod decide;
 mod explain;

@@ -7,6 +7,7 @@ use std::fs::read_to_string;
 use std::sync::OnceLock;
 use std::time::Instant;
 
+#[inline]
 pub fn measure() -> System {
     static COSTS: OnceLock<ThreadCosts> = OnceLock::new();
     // This one respects a container's quota and the thread's affinity.
@@ -20,6 +21,7 @@ pub fn measure() -> System {
 }
 
 /// The less of what Linux has free and what the container has left.
+#[inline]
 fn free_memory() -> Option<u64> {
     let number = |path: &str| read_to_string(format!("/sys/fs/cgroup/{path}")).ok()?.trim().parse::<u64>().ok();
     let versions = [("memory.max", "memory.current"), ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes")];
@@ -28,6 +30,7 @@ fn free_memory() -> Option<u64> {
     in_container.chain(read_to_string("/proc/meminfo").ok().and_then(|text| kilobytes(&text, "MemAvailable:"))).min()
 }
 
+#[inline]
 fn thread_costs() -> Option<ThreadCosts> {
     const CHUNKS: u32 = 256;
     let time = |chunks| {

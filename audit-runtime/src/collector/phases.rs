@@ -1,14 +1,15 @@
 //! Time by phase: for each task, for each epoch, and on either side of an iterator.
 
-use super::Collector;
 use super::frame::Flags;
 use super::lane::Lane;
 use super::meters::MeterKind;
 use super::places::{CUT_OFF, Path, places, upwards};
 use super::recorder::Recorder;
+use super::{Collector, least};
 use crate::clock::{self, Nanos, Ticks};
 use crate::recording::{self, Epoch, KEPT_TASKS, Origin, Phases, Task, add_counts};
 use crate::sync::Locked;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -177,20 +178,19 @@ impl Collector {
                 .max()
                 .filter(|&items| items > 0)
         };
-        let mut times: Vec<_> = after
+        let times = after
             .time_by_path
             .iter()
             .map(|(path, time)| (gain(time, before.time_by_path.get(path)), *path))
-            .filter(|gained| gained.0 > 0)
-            .collect();
-        times.sort_unstable_by(|a, b| b.cmp(a));
+            .filter(|gained| gained.0 > 0);
+        let longest = least(MAX_PHASES, times.map(Reverse));
         let mut phases = Phases::new();
         {
             let places = places();
             let root = places.place(position.place).path;
             add_counts(
                 &mut phases,
-                times.into_iter().take(MAX_PHASES).map(|(time, path)| (dotted(&places.paths, path, root), time)),
+                longest.into_iter().map(|Reverse((time, path))| (dotted(&places.paths, path, root), time)),
             );
         }
         let epochs = &mut *self.epochs.lock();

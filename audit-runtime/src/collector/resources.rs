@@ -1,10 +1,11 @@
 //! Memory, CPU and GPU over time, read by a thread of their own.
 
-use super::Collector;
+use super::{Collector, least};
 use crate::clock::{MILLISECOND, Nanos};
 use crate::recording::{Resources, Sample, add_counts};
 use crate::sync::lock;
 use crate::{gpu, os};
+use std::cmp::Reverse;
 use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::Duration;
 
@@ -62,13 +63,9 @@ impl Collector {
     }
 
     fn sample(&self) -> Sample {
+        let by_cpu = self.workers().into_iter().filter_map(|(name, worker)| Some((Reverse(worker.cpu?), name)));
         let mut workers = Default::default();
-        add_counts(&mut workers, self.workers().into_iter().filter_map(|(name, worker)| Some((name, worker.cpu?))));
-        while workers.len() > MAX_WORKERS
-            && let Some((idlest, _)) = workers.iter().min_by_key(|(_, cpu)| **cpu)
-        {
-            workers.remove(&idlest.clone());
-        }
+        add_counts(&mut workers, least(MAX_WORKERS, by_cpu).into_iter().map(|(Reverse(cpu), name)| (name, cpu)));
         let gpus = gpu::read();
         let cpu = os::process_cpu_time().zip(self.cpu_at_start).map(|(now, start)| now.saturating_sub(start));
         Sample { at: self.elapsed(), memory: os::memory().map(|memory| memory.0), cpu, workers, gpus }

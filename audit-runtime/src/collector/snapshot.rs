@@ -8,7 +8,7 @@ use super::places::{self, CUT_OFF, TOP};
 use super::repeats::Warm;
 use super::reuse::Trace;
 use super::workers::OTHER_WORKERS;
-use super::{Collector, Function, MAX_CHECKPOINTS};
+use super::{Collector, Function, MAX_CHECKPOINTS, least};
 use crate::clock::{self, Nanos};
 use crate::recording::{
     self, Class, FORMAT_VERSION, How, Input, Limit, Path, Recording, Run, Runs, SAMPLE_SIZE, SampledInput, Share,
@@ -367,13 +367,11 @@ fn read_inputs(inputs: &Inputs, lanes: &[Arc<Stats>]) -> recording::Inputs {
         }
         squares += if seen.hot { 0.0 } else { (calls.saturating_sub(1) as f64).powi(2) };
     }
-    sample.sort_unstable();
-    sample.truncate(SAMPLE_SIZE);
     let one_in = inputs.untracked.saturating_add(1);
     recording::Inputs {
         distinct: inputs.distinct,
         top: top.into_iter().map(|(calls, fingerprint)| Input { fingerprint, calls, shown: None }).collect(),
-        sample,
+        sample: least(SAMPLE_SIZE, sample),
         one_in,
         variance: (squares * one_in as f64 * inputs.untracked as f64) as u64,
         results_agree: inputs.results_agree,
