@@ -58,7 +58,7 @@ impl Recorder {
             tally.shares[class as usize].time.add(time);
             tally.shares[class as usize].waited.add(waited);
         }
-        tally.stats.latency.add(took as i64 as f64, weight, &mut self.functions[tally.function].latency);
+        tally.stats.add_latency(took, weight, &mut self.functions[tally.function].latency);
         if !flags.any(Flags::NESTED) {
             tally.outer_time.add(time);
             tally.waited.add(waited);

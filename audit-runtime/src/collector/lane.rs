@@ -183,7 +183,9 @@ pub(super) struct Stats {
     pub open: Word,
     /// An input is tracked if it has none of these bits.
     pub untracked: Word,
-    pub latency: Spread,
+    latency: Spread,
+    /// The time of a call that is not in `latency` yet, plus one.
+    latest_time: Word,
     pub errors: View,
     pub warm: View,
     /// The weakest [`How`](crate::recording::How) of its results, plus one.
@@ -217,6 +219,27 @@ impl Stats {
     /// `open` counts all calls in its low bits, and repeats and lookalikes above them.
     pub const OPEN_REPEAT: u32 = 24;
     pub const OPEN_LOOKALIKE: u32 = 44;
+
+    /// Adds a call's time to the latencies, for `weight` calls.
+    ///
+    /// A single call's time waits for the next one's. Finding its bucket is a long chain of steps
+    /// that would start at a reading of the clock, and the next reading would wait for all of them.
+    #[inline(always)]
+    pub fn add_latency(&self, mut took: Nanos, weight: u64, buckets: &mut Table<{ Need::COUNTS }>) {
+        if weight == 1 {
+            let waiting = self.latest_time.get().checked_sub(1);
+            self.latest_time.set(took.wrapping_add(1));
+            let Some(waiting) = waiting else { return };
+            took = waiting;
+        }
+        self.latency.add(took as i64 as f64, weight, buckets);
+    }
+
+    pub fn latencies(&self) -> Histogram {
+        let mut histogram = self.latency.read();
+        self.latest_time.get().checked_sub(1).inspect(|&took| histogram.add(took as f64, 1));
+        histogram
+    }
 
     pub fn open_calls(&self) -> u64 {
         self.open.get() & ((1 << Self::OPEN_REPEAT) - 1)
@@ -259,5 +282,20 @@ impl Spread {
             (histogram.min, histogram.max) = (f64::from_bits(self.min.get()), f64::from_bits(self.max.get()));
         }
         histogram
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_that_waits_is_still_among_the_latencies() {
+        let (stats, mut buckets, mut expected) = (Stats::default(), Table::default(), Histogram::default());
+        for (took, weight) in [(70, 1), (0, 1), (900, 5), (70, 1), (5000, 1)] {
+            stats.add_latency(took, weight, &mut buckets);
+            expected.add(took as f64, weight);
+            assert_eq!(stats.latencies(), expected);
+        }
     }
 }

@@ -289,7 +289,7 @@ fn read_function(function: &Function, lanes: &[Arc<Stats>]) -> recording::Functi
     let mut latency = crate::histogram::Histogram::default();
     for stats in lanes {
         stats.errors.for_each(|id, count| errors.push((id, count)));
-        latency.absorb(&stats.latency.read());
+        latency.absorb(&stats.latencies());
     }
     let reuse = if inputs.top.is_empty() { Reuse::default() } else { Trace::read(&function.trace) };
     let notes = function.notes.lock();
