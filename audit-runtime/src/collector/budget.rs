@@ -22,7 +22,7 @@ impl Need {
 
 /// For each need, in percent of the budget: how much it may hold, and how much all needs together
 /// may hold for it to get more. The rest is for the allocator's overhead and for making reports.
-const LIMITS: [(usize, usize); 6] = [(8, 50), (20, 65), (55, 68), (25, 72), (80, 80), (10, 40)];
+const LIMITS: [(usize, usize); 6] = [(8, 50), (20, 65), (55, 68), (25, 75), (80, 80), (10, 40)];
 
 static HELD: [AtomicUsize; 6] = [const { AtomicUsize::new(0) }; 6];
 
@@ -32,6 +32,11 @@ pub(crate) fn allows(need: usize, bytes: usize) -> bool {
     let (own, total) = LIMITS[need];
     let all: usize = HELD.iter().map(|held| held.load(Relaxed)).sum();
     HELD[need].load(Relaxed) + bytes <= own * percent && all + bytes <= total * percent
+}
+
+/// Whether a need holds so little of its share that it can trade memory for speed.
+pub(crate) fn has_plenty(need: usize) -> bool {
+    HELD[need].load(Relaxed) <= LIMITS[need].0 * (crate::settings().memory / 100) / 4
 }
 
 /// Memory that counts against the budget until this is dropped.

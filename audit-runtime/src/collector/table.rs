@@ -17,7 +17,7 @@ const SLOT_BYTES: usize = size_of::<Slot>();
 const _: () = assert!(SLOT_BYTES.is_power_of_two());
 /// The bits of a key from here up say where it belongs.
 const HOME_SHIFT: u32 = 40;
-/// Up to here a table is kept emptier, as a second probe costs more than the memory.
+/// Up to here a table is kept emptier while there is memory to spare, as a second probe is slow.
 const SMALL: usize = 1 << 14;
 
 /// The writer's side. Keys must not be 0, and their high bits must be well mixed.
@@ -78,8 +78,9 @@ impl<const NEED: usize> Table<NEED> {
 
     pub fn is_full(&self) -> bool {
         let size = self.slots.len();
+        let is_roomy = size <= SMALL && NEED != budget::Need::COUNTS && budget::has_plenty(NEED);
         // The first key has to grow it, as that is when it is published.
-        self.len == 0 || self.len >= if size <= SMALL && NEED != budget::Need::COUNTS { size / 8 } else { size / 2 }
+        self.len == 0 || self.len >= if is_roomy { size / 8 } else { size / 2 }
     }
 
     /// Whether one more key fits the table or the budget.
