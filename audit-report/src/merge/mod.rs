@@ -3,11 +3,11 @@
 
 mod metrics;
 
-use audit_runtime::recording::TOP_INPUTS;
 use audit_runtime::recording::{
     Declaration, FORMAT_VERSION, Function, Heap, Input, Inputs, Origin, Outcomes, Path, Recording, Reuse, Run,
     SAMPLE_SIZE,
 };
+use audit_runtime::recording::{TOP_INPUTS, least};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -132,9 +132,7 @@ fn add_run(run: &mut Run, other: Run) {
 
 fn keep_least<T: Ord>(kept: &mut Vec<T>, more: Vec<T>, most: usize) {
     if !more.is_empty() {
-        kept.extend(more);
-        kept.sort();
-        kept.truncate(most);
+        *kept = least(most, kept.drain(..).chain(more));
     }
 }
 

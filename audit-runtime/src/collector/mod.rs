@@ -60,7 +60,7 @@ use crate::site::Site;
 use crate::sync::Locked;
 use budget::{Charge, Need};
 use lane::Lane;
-use std::collections::{BTreeMap, BinaryHeap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::SystemTime;
@@ -244,25 +244,6 @@ impl Collector {
         *count += 1;
         *count
     }
-}
-
-/// The `count` least of `items`, in order. A heap is far less to compile than a sort.
-fn least<T: Ord>(count: usize, items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut kept = BinaryHeap::new();
-    for item in items {
-        if kept.len() < count {
-            kept.push(item);
-        } else if let Some(mut greatest) = kept.peek_mut().filter(|greatest| item < **greatest) {
-            *greatest = item;
-        }
-    }
-    kept.into_sorted_vec()
-}
-
-#[test]
-fn the_least_come_in_order() {
-    assert_eq!(least(3, [5, 1, 4, 1, 9, 2]), [1, 1, 2]);
-    assert_eq!(least(3, [2, 1]), [1, 2]);
 }
 
 #[cfg(all(test, loom))]

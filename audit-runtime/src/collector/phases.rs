@@ -1,13 +1,13 @@
 //! Time by phase: for each task, for each epoch, and on either side of an iterator.
 
+use super::Collector;
 use super::frame::Flags;
 use super::lane::Lane;
 use super::meters::MeterKind;
 use super::places::{CUT_OFF, Path, places, upwards};
 use super::recorder::Recorder;
-use super::{Collector, least};
 use crate::clock::{self, Nanos, Ticks};
-use crate::recording::{self, Epoch, KEPT_TASKS, Origin, Phases, Task, add_counts};
+use crate::recording::{self, Epoch, KEPT_TASKS, Origin, Phases, Task, add_counts, least};
 use crate::sync::Locked;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};

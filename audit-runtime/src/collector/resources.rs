@@ -1,8 +1,8 @@
 //! Memory, CPU and GPU over time, read by a thread of their own.
 
-use super::{Collector, least};
+use super::Collector;
 use crate::clock::{MILLISECOND, Nanos};
-use crate::recording::{Resources, Sample, add_counts};
+use crate::recording::{Resources, Sample, add_counts, least};
 use crate::sync::lock;
 use crate::{gpu, os};
 use std::cmp::Reverse;

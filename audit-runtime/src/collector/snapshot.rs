@@ -8,13 +8,13 @@ use super::places::{self, CUT_OFF, TOP};
 use super::repeats::Warm;
 use super::reuse::Trace;
 use super::workers::OTHER_WORKERS;
-use super::{Collector, Function, MAX_CHECKPOINTS, least};
+use super::{Collector, Function, MAX_CHECKPOINTS};
 use crate::clock::{self, Nanos};
 use crate::recording::{
     self, Class, FORMAT_VERSION, How, Input, Limit, Path, Recording, Run, Runs, SAMPLE_SIZE, SampledInput, Share,
     Variation,
 };
-use crate::recording::{Footprint, Heap, Iteration, KEPT_TASKS, Metrics, Reuse, Value, add_counts};
+use crate::recording::{Footprint, Heap, Iteration, KEPT_TASKS, Metrics, Reuse, Value, add_counts, least};
 use crate::settings;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;

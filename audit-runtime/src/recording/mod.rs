@@ -8,7 +8,7 @@ pub use metrics::*;
 
 use crate::histogram::Histogram;
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 /// The version of the recording and report formats.
 pub const FORMAT_VERSION: u32 = 1;
@@ -513,4 +513,23 @@ impl Path {
             }
         }
     }
+}
+
+/// The `count` least of `items`, in order. A heap is far less to compile than a sort.
+pub fn least<T: Ord>(count: usize, items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = BinaryHeap::new();
+    for item in items {
+        if kept.len() < count {
+            kept.push(item);
+        } else if let Some(mut greatest) = kept.peek_mut().filter(|greatest| item < **greatest) {
+            *greatest = item;
+        }
+    }
+    kept.into_sorted_vec()
+}
+
+#[test]
+fn the_least_come_in_order() {
+    assert_eq!(least(3, [5, 1, 4, 1, 9, 2]), [1, 1, 2]);
+    assert_eq!(least(3, [2, 1]), [1, 2]);
 }
