@@ -74,14 +74,25 @@ fn calibrate_from((instant, ticks): (Instant, Ticks)) {
 /// Refines the counter's rate.
 #[cold]
 pub(crate) fn calibrate() {
-    if let Some(&origin) = ORIGIN.get().filter(|_| USES_COUNTER.load(Relaxed)) {
+    if let Some(&origin) = ORIGIN.get().filter(|_| uses_counter()) {
         calibrate_from(origin);
     }
 }
 
 #[inline]
 pub(crate) fn now() -> Ticks {
-    if USES_COUNTER.load(Relaxed) { counter::read() } else { elapsed() }
+    if uses_counter() { now_by_counter() } else { elapsed() }
+}
+
+#[inline]
+pub(crate) fn uses_counter() -> bool {
+    USES_COUNTER.load(Relaxed)
+}
+
+/// [`now`], where [`uses_counter`] is known. With no call in it, it leaves no registers to save.
+#[inline(always)]
+pub(crate) fn now_by_counter() -> Ticks {
+    counter::read()
 }
 
 /// The system clock's time since the start.
@@ -106,11 +117,16 @@ pub(crate) fn between(start: Ticks, end: Ticks) -> Nanos {
     span(start, end, RATE.load(Relaxed), elapsed)
 }
 
-/// [`between`] for the spans that need none of its care; `None` for any other.
+/// Whether a span needs none of the care of [`between`].
 #[inline(always)]
-pub(crate) fn briefly_between(start: Ticks, end: Ticks) -> Option<Nanos> {
-    let ticks = (end.wrapping_sub(start) as i64).max(0) as Ticks;
-    (ticks < BRIEF).then(|| ticks.wrapping_mul(RATE.load(Relaxed)) >> 32)
+pub(crate) fn is_brief(start: Ticks, end: Ticks) -> bool {
+    end.wrapping_sub(start) < BRIEF
+}
+
+/// [`between`] for a span that [`is_brief`], or a part of one.
+#[inline(always)]
+pub(crate) fn briefly_between(start: Ticks, end: Ticks) -> Nanos {
+    ((end.wrapping_sub(start) as i64).max(0) as Ticks).wrapping_mul(RATE.load(Relaxed)) >> 32
 }
 
 #[inline]

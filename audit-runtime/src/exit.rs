@@ -1,7 +1,7 @@
 //! The end of a function call, as the macro's code makes it.
 
 use crate::clock::Ticks;
-use crate::collector::{Outcome, Recorder, Returned};
+use crate::collector::{Outcome, QuickCall, Recorder, Returned, Stopped};
 use crate::fingerprint::Fingerprint;
 use crate::fingerprint::outcome::AnyErrorKind;
 use crate::recording::{Footprint, How};
@@ -41,6 +41,11 @@ fn close_stopped(taken: Taken, serial: u64, end: Option<Ticks>, read: impl Fn(Op
 #[inline(never)]
 fn close_quickly(mut taken: Taken, end: Ticks, outcome: Outcome, how: Option<How>, work: usize) {
     taken.close_quickly(end, &Returned { outcome, how, work, ..Returned::NOTHING });
+}
+
+#[inline(never)]
+fn close_timed(mut taken: Taken, call: QuickCall, end: Ticks) {
+    taken.close_timed(call, end);
 }
 
 #[inline(never)]
@@ -103,11 +108,15 @@ fn close_success<T>(serial: u64, success: Success<T, impl Fingerprint>) {
         close_stopped(taken, serial, end, |fuel| success.read(fuel));
     }
     let Some(mut taken) = thread::take() else { return };
-    if let Some(call) = taken.plain_call(serial) {
+    if let Some(Stopped { call, end }) = taken.stop_plain(serial) {
         let returned = success.read(Some(call.fuel()));
-        if !taken.close_plain(call, &returned) {
+        if !call.expects(&returned) {
             std::hint::cold_path();
-            close_quickly(taken, 0, returned.outcome, returned.how, returned.work);
+            close_quickly(taken, end.unwrap_or(0), returned.outcome, returned.how, returned.work);
+        } else if let Some(end) = end {
+            close_timed(taken, call, end);
+        } else {
+            taken.close_plain(call);
         }
     } else if !taken.close_unseen(serial) {
         otherwise(taken, serial, success);

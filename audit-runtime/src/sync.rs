@@ -29,6 +29,10 @@ impl<T> Locked<T> {
 pub(crate) struct Word(AtomicU64);
 
 impl Word {
+    pub fn new(value: u64) -> Self {
+        Self(AtomicU64::new(value))
+    }
+
     #[inline]
     pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
@@ -37,6 +41,13 @@ impl Word {
     #[inline]
     pub fn set(&self, value: u64) {
         self.0.store(value, Relaxed);
+    }
+
+    #[inline]
+    pub fn replace(&self, value: u64) -> u64 {
+        let before = self.get();
+        self.set(value);
+        before
     }
 
     #[inline]
@@ -62,6 +73,7 @@ impl Word {
     }
 
     /// Sets it so that whoever sees the value through [`Word::follow`] sees all earlier writes.
+    #[inline]
     pub fn publish(&self, value: u64) {
         self.0.store(value, Release);
     }
@@ -71,23 +83,23 @@ impl Word {
     }
 }
 
-/// A number in shared data that no thread but the recorder's holder ever looks at. Unlike a
+/// A value in shared data that no thread but the recorder's holder ever looks at. Unlike a
 /// [`Word`]'s, its loads can be dropped or fused by the compiler.
 #[derive(Default)]
-pub(crate) struct Private(Cell<u64>);
+pub(crate) struct Private<T = u64>(Cell<T>);
 
 // SAFETY: by the collector's protocol only one thread at a time uses it, and a recorder passes from
 // one thread to the next through a lock.
-unsafe impl Sync for Private {}
+unsafe impl<T: Send> Sync for Private<T> {}
 
-impl Private {
+impl<T: Copy> Private<T> {
     #[inline]
-    pub fn get(&self) -> u64 {
+    pub fn get(&self) -> T {
         self.0.get()
     }
 
     #[inline]
-    pub fn set(&self, value: u64) {
+    pub fn set(&self, value: T) {
         self.0.set(value);
     }
 }

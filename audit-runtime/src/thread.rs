@@ -31,7 +31,7 @@ static STRAYS: Mutex<VecDeque<(u64, Ticks)>> = Mutex::new(VecDeque::new());
 const MAX_STRAYS: usize = 4096;
 
 /// The thread's recorder, out of its slot until this is dropped. Its quick calls have no frames.
-pub(crate) struct Taken(ManuallyDrop<Option<Box<Recorder>>>);
+pub(crate) struct Taken(ManuallyDrop<Box<Recorder>>);
 
 /// The same, with a frame for each open call.
 pub(crate) struct Held(Taken);
@@ -40,7 +40,7 @@ impl Taken {
     #[inline(always)]
     fn new(recorder: Box<Recorder>) -> Self {
         compiler_fence(SeqCst);
-        Self(ManuallyDrop::new(Some(recorder)))
+        Self(ManuallyDrop::new(recorder))
     }
 
     /// Whether it may start calls, without another look at the switches.
@@ -56,7 +56,9 @@ impl Held {
     pub fn release_into_call(self) {
         let mut held = ManuallyDrop::new(self);
         held.rebase();
-        Taken(ManuallyDrop::new(held.0.0.take())).start_sample_now();
+        held.start_sample_now();
+        // SAFETY: `held` is neither used nor dropped after this.
+        drop(unsafe { std::ptr::read(&held.0) });
     }
 
     /// Lets go after the end of a call.
@@ -74,14 +76,14 @@ impl Deref for Taken {
 
     #[inline(always)]
     fn deref(&self) -> &Recorder {
-        self.0.as_deref().expect("it is only taken on drop")
+        &self.0
     }
 }
 
 impl DerefMut for Taken {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Recorder {
-        self.0.as_deref_mut().expect("it is only taken on drop")
+        &mut self.0
     }
 }
 
@@ -89,8 +91,10 @@ impl Drop for Taken {
     #[inline(always)]
     fn drop(&mut self) {
         compiler_fence(SeqCst);
+        // SAFETY: `self` is being dropped, so its box is not used again.
+        let recorder = unsafe { ManuallyDrop::take(&mut self.0) };
         // The slot is empty, so there is nothing to drop and no need to check.
-        std::mem::forget(SLOT.with(|slot| slot.recorder.replace(self.0.take())));
+        std::mem::forget(SLOT.with(|slot| slot.recorder.replace(Some(recorder))));
     }
 }
 

@@ -6,9 +6,11 @@ use super::inputs::Outcome;
 use super::lane::TallyRef;
 use super::places::places;
 use super::recorder::Recorder;
+use super::spread::Uncounted;
 use crate::clock::Nanos;
 use crate::fingerprint::outcome::AnyErrorKind;
 use crate::recording::{Call, Class, Footprint};
+use crate::sync::Word;
 
 impl Recorder {
     #[inline(always)]
@@ -53,17 +55,33 @@ impl Recorder {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn count_time(&mut self, tally: TallyRef, flags: Flags, took: Nanos, weight: u64, waited: Nanos) {
         let time = took.saturating_mul(weight);
+        let add = |times: &Word, waits: &Word| {
+            times.add(time);
+            if waited > 0 {
+                waits.add(waited);
+            }
+        };
         tally.time.add(time);
         if let Some(class) = flags.class().filter(|_| !flags.any(Flags::NESTED_ALIKE)) {
-            tally.shares[class as usize].time.add(time);
-            tally.shares[class as usize].waited.add(waited);
+            add(&tally.shares[class as usize].time, &tally.shares[class as usize].waited);
         }
-        tally.stats.add_latency(took, weight, &mut self.functions[tally.function].latency);
         if !flags.any(Flags::NESTED) {
-            tally.outer_time.add(time);
-            tally.waited.add(waited);
-            self.task().inspect(|task| task.add_time(tally.path, took));
+            add(&tally.outer_time, &tally.waited);
+            if let Some(task) = self.task() {
+                std::hint::cold_path();
+                task.add_time(tally.path, took);
+            }
         }
+        // SAFETY: `self` has the table.
+        if let Err(uncounted) = unsafe { tally.stats.latency.add(took, weight) } {
+            self.count_latency(tally, uncounted, weight);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn count_latency(&mut self, tally: TallyRef, uncounted: Uncounted, weight: u64) {
+        tally.stats.latency.add_to_table(uncounted, weight, &mut self.functions[tally.function].latency);
     }
 
     /// Puts a call in the live log, the first calls and the call log, as far as each wants it.

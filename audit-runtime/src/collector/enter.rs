@@ -1,11 +1,12 @@
 //! The start of a call that gets a frame: it is planned, its arguments are read, and it is opened.
 
 use super::frame::{Extra, Flags, Frame, Position};
-use super::lane::{Since, Stats, TallyRef};
+use super::lane::{Stats, TallyRef};
 use super::places::places;
 use super::reading::{NOTABLE_WORK, Read, Reading};
 use super::recorder::Recorder;
 use super::repeats::{Input, salt};
+use super::since::Way;
 use crate::arguments::Arguments;
 use crate::clock;
 use crate::site::Site;
@@ -101,8 +102,10 @@ impl Recorder {
             self.stolen += tally.toll.get();
         }
         let start = if is_timed { clock::now() } else { clock::coarse() };
-        if open == 0 {
-            tally.since.set(if is_timed { Since::timed(start) } else { Since::untimed(start) } | Since::FRAMED);
+        if open == 0 && is_timed {
+            tally.since.begin_timed(Way::Framed, start);
+        } else if open == 0 {
+            tally.since.begin_untimed(Way::Framed, start);
         }
         let (serial, flags) = (self.serial + 1, flags | nesting(open, flags));
         let (displaced, position, stolen) = (self.displaced.len() as u32, Position { place, scope }, self.stolen);
@@ -171,7 +174,7 @@ impl Recorder {
             self.stolen += clock::read_cost() + self.paused.take().map_or(0, |paused| top.start.saturating_sub(paused));
             top.stolen = self.stolen;
             if !frame.flags.any(Flags::NESTED) {
-                tally.since.set(Since::timed(top.start) | Since::FRAMED);
+                tally.since.begin_timed(Way::Framed, top.start);
             }
         }
         frame.serial

@@ -67,17 +67,15 @@ impl Recorder {
         let frame = self.frames[ending.index];
         ending.returned = read(frame.flags.fuel(frame.tally));
         let is_timed = frame.flags.any(Flags::TIMED);
-        let took =
-            is_timed.then(|| clock::briefly_between(self.busy_since(frame.start, frame.stolen), ending.end)).flatten();
         let is_usual = !frame.flags.any(Flags::UNUSUAL)
             && ending.index == self.depth()
             && ending.returned.outcome == frame.expected
             && ending.returned.work <= NOTABLE_WORK
-            && if is_timed { took.is_some() } else { clock::is_recent(frame.start) };
+            && if is_timed { clock::is_brief(frame.start, ending.end) } else { clock::is_recent(frame.start) };
         if is_usual {
             self.remove_frame(ending.index);
             frame.tally.count_end(frame.flags);
-            self.count_usual(frame.tally, frame.flags, frame.key, took);
+            self.count_usual(frame.tally, frame.flags, frame.key, (frame.start, frame.stolen), ending.end);
         } else {
             self.finish(ending);
         }
@@ -123,13 +121,24 @@ impl Recorder {
 
     /// Counts the time and the input of a call that was brief and brought nothing new.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn count_usual(&mut self, tally: TallyRef, flags: Flags, key: u64, took: Option<Nanos>) {
-        if let Some(took) = took {
+    pub(super) fn count_usual(
+        &mut self,
+        tally: TallyRef,
+        flags: Flags,
+        key: u64,
+        (start, stolen): (Ticks, Ticks),
+        end: Ticks,
+    ) {
+        let mut time = None;
+        if flags.any(Flags::TIMED) {
+            // The reading that ended it is off its own time, as well as its callers'.
             self.stolen += clock::read_cost();
+            let took = clock::briefly_between(start.wrapping_add(self.stolen.wrapping_sub(stolen)), end);
             self.count_time(tally, flags, took, 1, 0);
+            time = Some(took);
         }
         if flags.any(Flags::TRACED) {
-            self.trace(tally, key, flags, took);
+            self.trace(tally, key, flags, time);
         }
     }
 
@@ -228,7 +237,7 @@ impl Recorder {
 
     /// When a timed call would have begun, had the toolkit taken none of its time.
     #[inline(always)]
-    pub(super) fn busy_since(&self, start: Ticks, stolen: Ticks) -> Ticks {
+    fn busy_since(&self, start: Ticks, stolen: Ticks) -> Ticks {
         start.wrapping_add(self.stolen.wrapping_sub(stolen) + clock::read_cost())
     }
 

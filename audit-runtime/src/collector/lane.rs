@@ -1,15 +1,14 @@
 //! What one recorder publishes. Only its holder writes these words.
 
 use super::Function;
-use super::budget::Need;
 use super::frame::Flags;
 use super::places::Place;
 use super::quick::Quick;
 use super::reading::Parts;
 use super::runs::Runs;
-use super::table::{Table, View, gather, spread};
-use crate::clock::{self, Nanos, Ticks};
-use crate::histogram::{Histogram, bucket_of};
+use super::since::Since;
+use super::spread::Latencies;
+use super::table::View;
 use crate::sync::{Locked, Private, Word};
 use std::ptr::NonNull;
 use std::sync::{Arc, OnceLock};
@@ -36,8 +35,8 @@ pub(super) struct Tally {
     pub address: u64,
     /// The same if its calls can take the quick way, and otherwise no address.
     pub quick_address: u64,
-    /// And again if they are compared, and the place inside a repeat is known.
-    pub compared_address: Private,
+    /// And again if a repeat among them is plain, and the place inside it is known.
+    pub plain_address: Private,
     pub stats: Arc<Stats>,
     /// The calls that pass before the next gets attention, and the flags that they have.
     pub countdown: Private,
@@ -54,8 +53,7 @@ pub(super) struct Tally {
     /// A bit for each part of the input.
     pub varied_in_runs: Word,
     pub varied_ever: Word,
-    /// When the open call began, if it is its function's outermost: see [`Since`].
-    pub since: Word,
+    pub since: Since,
     pub runs: Runs,
     /// By [`Class`](crate::recording::Class).
     pub shares: [ShareTally; 3],
@@ -92,7 +90,7 @@ impl Tally {
     #[inline]
     pub fn count_end(&self, flags: Flags) {
         if !flags.any(Flags::NESTED) {
-            self.since.set(0);
+            self.since.end();
         }
         if let Some(class) = flags.class() {
             self.shares[class as usize].calls.add(1);
@@ -128,44 +126,10 @@ impl std::ops::Deref for TallyRef {
 
 impl Lane {
     pub fn add(&self, tally: Tally) -> TallyRef {
-        tally.compared_address.set(super::recorder::NO_ADDRESS);
+        tally.plain_address.set(super::recorder::NO_ADDRESS);
         let tally = Arc::new(tally);
         self.tallies.lock().push(tally.clone());
         TallyRef(NonNull::from(&*tally))
-    }
-}
-
-/// A start time in one word: 0 for none. The high bits say what kind of call began, and a plain
-/// quick one has none of them.
-pub(super) struct Since;
-
-impl Since {
-    const TIMED: u64 = 1 << 63;
-    const UNTIMED: u64 = 1 << 62;
-    /// The call has a frame, and so is among its function's `open` ones.
-    pub const FRAMED: u64 = 1 << 61;
-
-    #[inline]
-    pub fn timed(start: Ticks) -> u64 {
-        Self::start(start) | Self::TIMED
-    }
-
-    #[inline]
-    pub fn untimed(start: Nanos) -> u64 {
-        start | Self::UNTIMED
-    }
-
-    #[inline]
-    pub fn start(word: u64) -> u64 {
-        word & (Self::FRAMED - 1)
-    }
-
-    pub fn so_far(word: u64) -> Nanos {
-        match word {
-            0 => 0,
-            Self::TIMED.. => clock::between(Self::start(word), Self::start(clock::now())),
-            _ => clock::roughly_since(Self::start(word)),
-        }
     }
 }
 
@@ -183,9 +147,7 @@ pub(super) struct Stats {
     pub open: Word,
     /// An input is tracked if it has none of these bits.
     pub untracked: Word,
-    latency: Spread,
-    /// The time of a call that is not in `latency` yet, plus one.
-    latest_time: Word,
+    pub latency: Latencies,
     pub errors: View,
     pub warm: View,
     /// The weakest [`How`](crate::recording::How) of its results, plus one.
@@ -220,82 +182,7 @@ impl Stats {
     pub const OPEN_REPEAT: u32 = 24;
     pub const OPEN_LOOKALIKE: u32 = 44;
 
-    /// Adds a call's time to the latencies, for `weight` calls.
-    ///
-    /// A single call's time waits for the next one's. Finding its bucket is a long chain of steps
-    /// that would start at a reading of the clock, and the next reading would wait for all of them.
-    #[inline(always)]
-    pub fn add_latency(&self, mut took: Nanos, weight: u64, buckets: &mut Table<{ Need::COUNTS }>) {
-        if weight == 1 {
-            let waiting = self.latest_time.get().checked_sub(1);
-            self.latest_time.set(took.wrapping_add(1));
-            let Some(waiting) = waiting else { return };
-            took = waiting;
-        }
-        self.latency.add(took as i64 as f64, weight, buckets);
-    }
-
-    pub fn latencies(&self) -> Histogram {
-        let mut histogram = self.latency.read();
-        self.latest_time.get().checked_sub(1).inspect(|&took| histogram.add(took as f64, 1));
-        histogram
-    }
-
     pub fn open_calls(&self) -> u64 {
         self.open.get() & ((1 << Self::OPEN_REPEAT) - 1)
-    }
-}
-
-/// The published side of a histogram.
-pub(super) struct Spread {
-    min: Word,
-    max: Word,
-    buckets: View,
-}
-
-impl Default for Spread {
-    fn default() -> Self {
-        let spread = Self { min: Word::default(), max: Word::default(), buckets: View::default() };
-        spread.min.set(f64::INFINITY.to_bits());
-        spread.max.set(f64::NEG_INFINITY.to_bits());
-        spread
-    }
-}
-
-impl Spread {
-    #[inline]
-    pub fn add(&self, value: f64, count: u64, buckets: &mut Table<{ Need::COUNTS }>) {
-        if value < f64::from_bits(self.min.get()) {
-            self.min.set(value.to_bits());
-        }
-        if value > f64::from_bits(self.max.get()) {
-            self.max.set(value.to_bits());
-        }
-        buckets.count(spread((bucket_of(value) as u32).into()), count, &self.buckets);
-    }
-
-    pub fn read(&self) -> Histogram {
-        let mut histogram = Histogram::default();
-        self.buckets.for_each(|key, count| _ = histogram.buckets.insert(gather(key) as i32, count));
-        // The extremes were written before any bucket that we saw.
-        if !histogram.buckets.is_empty() {
-            (histogram.min, histogram.max) = (f64::from_bits(self.min.get()), f64::from_bits(self.max.get()));
-        }
-        histogram
-    }
-}
-
-#[cfg(all(test, not(loom)))]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_time_that_waits_is_still_among_the_latencies() {
-        let (stats, mut buckets, mut expected) = (Stats::default(), Table::default(), Histogram::default());
-        for (took, weight) in [(70, 1), (0, 1), (900, 5), (70, 1), (5000, 1)] {
-            stats.add_latency(took, weight, &mut buckets);
-            expected.add(took as f64, weight);
-            assert_eq!(stats.latencies(), expected);
-        }
     }
 }

@@ -1,8 +1,8 @@
 //! Counters, values and iterators: what is kept by name, and not by call path.
 
 use super::budget::{Charge, Need};
-use super::lane::Spread;
 use super::recorder::Recorder;
+use super::spread::{Buckets, Spread};
 use super::table::Table;
 use crate::clock::Nanos;
 use crate::site::{MAX_NAME_BYTES, MAX_NAMES, OTHER_NAMES, cut_to};
@@ -34,7 +34,7 @@ pub(super) struct Meter {
 
 #[derive(Default)]
 pub(super) struct Meters {
-    all: Vec<(Arc<Meter>, Table<{ Need::COUNTS }>)>,
+    all: Vec<(Arc<Meter>, Buckets)>,
     index: Table<{ Need::COUNTS }>,
     charge: Charge<{ Need::COUNTS }>,
 }
@@ -50,7 +50,7 @@ pub(super) fn name_key(name: &str, seed: u64) -> u64 {
 
 impl Recorder {
     #[inline(always)]
-    fn meter(&mut self, kind: MeterKind, name: &str) -> &mut (Arc<Meter>, Table<{ Need::COUNTS }>) {
+    fn meter(&mut self, kind: MeterKind, name: &str) -> &mut (Arc<Meter>, Buckets) {
         let key = name_key(name, (kind as u64) << 32);
         let index = match self.meters.index.get(key) {
             Some(index) => index.get() as usize,

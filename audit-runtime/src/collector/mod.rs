@@ -38,7 +38,9 @@ mod repeats;
 mod resources;
 mod reuse;
 mod runs;
+mod since;
 mod snapshot;
+mod spread;
 mod table;
 mod workers;
 
@@ -49,7 +51,7 @@ pub(crate) use inputs::Outcome;
 pub(crate) use meters::MeterKind;
 pub(crate) use park::Parked;
 pub(crate) use phases::{OpenTask, Totals};
-pub(crate) use quick::QuickCall;
+pub(crate) use quick::{QuickCall, Stopped};
 pub(crate) use reading::Read;
 pub use reading::{Details, Reading};
 pub(crate) use recorder::Recorder;
@@ -101,6 +103,7 @@ pub(crate) enum Purpose {
 #[derive(Default)]
 struct Threads {
     lanes: Vec<Arc<Lane>>,
+    #[expect(clippy::vec_box, reason = "a thread holds its recorder by the box")]
     idle: Vec<Box<Recorder>>,
     ever: u64,
     closed: bool,

@@ -21,7 +21,9 @@ const WORTH_TIMING: f32 = 10.0 * MICROSECOND as f32;
 const PROOF_OF_HEAT: u32 = 64;
 /// A hot path gets attention once in this much of its own time, but at least once in so many calls.
 const BETWEEN_LOOKS: f32 = 400.0 * MICROSECOND as f32;
-const MAX_MEAN_GAP: f32 = 256.0;
+const MAX_SAMPLED_GAP: f32 = 256.0;
+/// Where every call is timed, no estimate rests on the calls that get attention.
+const MAX_TIMED_GAP: f32 = 2048.0;
 /// The gap widens by one call with each so many samples, so that a short run has enough of them.
 const SAMPLES_PER_STEP: f32 = 16.0;
 const OUTLIER: Nanos = 50 * MICROSECOND;
@@ -96,8 +98,9 @@ impl Cadence {
     }
 
     /// How many calls to leave, on average, from one that gets attention to the next.
-    fn mean_gap(&self) -> f32 {
-        (BETWEEN_LOOKS / self.mean.max(1.0)).min(self.samples as f32 / SAMPLES_PER_STEP).clamp(1.0, MAX_MEAN_GAP)
+    fn mean_gap(&self, is_sampled: bool) -> f32 {
+        let most = if is_sampled { MAX_SAMPLED_GAP } else { MAX_TIMED_GAP };
+        (BETWEEN_LOOKS / self.mean.max(1.0)).min(self.samples as f32 / SAMPLES_PER_STEP).clamp(1.0, most)
     }
 
     fn known_mean(&self) -> Option<f32> {
@@ -177,7 +180,7 @@ impl Recorder {
             && !settings.time_every_call
             && clock::keep_coarse_time();
         let wants_each = flags.any(Flags::STREAMED) || node.site.source.shows || is_phase;
-        let mut mean_gap = if samples || (is_hot && !wants_each) { node.cadence.mean_gap() } else { 1.0 };
+        let mut mean_gap = if samples || (is_hot && !wants_each) { node.cadence.mean_gap(samples) } else { 1.0 };
         usual |= Flags::TIMED.when(!samples);
 
         if flags.any(Flags::MEASURED) && self.is_costly_to_compare(index) {
@@ -193,7 +196,8 @@ impl Recorder {
         let hashing = if usual.any(Flags::COMPARED) { self.functions[function].hash.typical } else { 0 };
         tally.toll.set(clock::read_cost() + clock::ticks_in(hashing));
         let is_compared = usual.any(Flags::COMPARED) && mean_gap >= 2.0 && self.place_inside(tally, Flags::REPEAT) != 0;
-        tally.compared_address.set(if is_compared { tally.quick_address } else { NO_ADDRESS });
+        let can_be_plain = is_compared && (samples || clock::uses_counter());
+        tally.plain_address.set(if can_be_plain { tally.quick_address } else { NO_ADDRESS });
         let node = &mut self.nodes[index];
         let gap = if mean_gap >= 2.0 { self.random.below(2 * mean_gap as u32 - 1) } else { 0 };
         tally.countdown.set(gap.into());

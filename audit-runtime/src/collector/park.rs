@@ -4,9 +4,10 @@
 //! the new collector after a `reset`.
 
 use super::frame::{Extra, Flags, Frame};
-use super::lane::{Since, TallyRef};
+use super::lane::TallyRef;
 use super::recorder::Recorder;
 use super::runs::Run;
+use super::since::Way;
 use crate::clock::{self, Nanos, Ticks};
 use crate::site::Site;
 
@@ -73,7 +74,7 @@ impl Recorder {
             tally.quick.shares_place.set(1);
             tally.parked.add(1);
             if !frame.flags.any(Flags::NESTED) {
-                tally.since.set(0);
+                tally.since.end();
                 tally.parked_outer.add(1);
                 tally.parked_starts.add(start);
             }
@@ -135,9 +136,7 @@ impl Recorder {
                 }
                 tally.stats.open.add(frame.flags.open_amount());
                 if is_outer {
-                    tally
-                        .since
-                        .set(Since::timed(frame.start.wrapping_sub(clock::ticks_in(extra.waited))) | Since::FRAMED);
+                    tally.since.begin_timed(Way::Framed, frame.start.wrapping_sub(clock::ticks_in(extra.waited)));
                 }
                 self.extras.push(extra);
             }

@@ -99,6 +99,7 @@ fn dotted(known: &[Path], path: u32, root: u32) -> String {
 }
 
 impl Recorder {
+    #[inline]
     pub fn task(&self) -> Option<&Arc<OpenTask>> {
         self.tasks.last().map(|(_, task)| task)
     }

@@ -6,17 +6,18 @@
 //! frames. So [`Recorder::catch_up`] makes frames of the open quick calls before any of that runs,
 //! and [`Recorder::rebase`] comes after it.
 //!
-//! The commonest quick call is *plain*: an untimed repeat. It takes the same steps, inlined with its
-//! flags known, which leaves no test of them. A debug build inlines less, as that is slow to compile.
+//! The commonest quick call is *plain*: a repeat, either untimed or timed by the CPU's counter. It takes
+//! the same steps, inlined with its flags known, which leaves no test of them. A debug build inlines
+//! less, as that is slow to compile.
 
 use super::finish::Returned;
 use super::frame::{Flags, Frame, Position};
 use super::inputs::Outcome;
-use super::lane::{Since, TallyRef};
-use super::places::MAX_DEPTH;
+use super::lane::TallyRef;
 use super::reading::{NOTABLE_WORK, Read, Reading};
 use super::recorder::{Recorder, address};
 use super::repeats::{Input, salt};
+use super::since::Way;
 use crate::arguments::Arguments;
 use crate::clock::{self, Ticks};
 use crate::recording::How;
@@ -27,54 +28,55 @@ use crate::sync::Private;
 #[derive(Default)]
 pub(super) struct Quick {
     serial: Private,
+    /// The next on the chain. Only its base has none.
+    outer: Private<Option<TallyRef>>,
     /// The place inside it.
     place: Private,
     flags: Private,
     expected: Private,
     key: Private,
-    /// These two are set only if it is timed.
-    start: Private,
+    /// Set only if it is timed.
     stolen: Private,
     /// Another open call can have the same place inside, so a run that starts here may displace one.
     pub shares_place: Private,
 }
 
-/// The tallies of the open quick calls.
+/// The tallies of the open quick calls, each linked to the one outside it.
 pub(super) struct Chain {
-    tallies: [TallyRef; 1 << u8::BITS],
-    calls: u8,
+    innermost: TallyRef,
+    base: TallyRef,
 }
-
-// A call whose path is cut off is not quick, so the chain is no longer than a path.
-const _: () = assert!(MAX_DEPTH < u8::MAX as u16);
 
 impl Chain {
     pub fn new(base: TallyRef) -> Self {
-        Self { tallies: [base; _], calls: 0 }
+        Self { innermost: base, base }
     }
 
     #[inline(always)]
-    fn innermost(&self) -> TallyRef {
-        self.tallies[usize::from(self.calls)]
+    fn is_empty(&self) -> bool {
+        self.innermost == self.base
     }
 
     #[inline(always)]
     fn push(&mut self, tally: TallyRef) {
-        self.calls += 1;
-        self.tallies[usize::from(self.calls)] = tally;
+        tally.quick.outer.set(Some(std::mem::replace(&mut self.innermost, tally)));
     }
-}
 
-impl Quick {
+    /// Takes off `tally`, the innermost.
     #[inline(always)]
-    fn expects(&self, returned: &Returned) -> bool {
-        u64::from(returned.outcome.0) == self.expected.get() && returned.work <= NOTABLE_WORK
+    fn pop(&mut self, tally: TallyRef) {
+        self.innermost = tally.quick.outer.get().unwrap_or(tally);
+    }
+
+    fn take_innermost(&mut self) -> Option<TallyRef> {
+        (!self.is_empty()).then_some(self.innermost).inspect(|&tally| self.pop(tally))
     }
 }
 
 const NOWHERE: u32 = u32::MAX - 1;
 const PLAIN_AT_START: Flags = Flags::COMPARED;
 const PLAIN: Flags = Flags::COMPARED.with(Flags::REPEAT);
+const PLAIN_TIMED: Flags = PLAIN.with(Flags::TIMED);
 
 /// A call that can take the quick way, as far as that is known without its input.
 #[derive(Clone, Copy)]
@@ -91,13 +93,26 @@ impl QuickCall {
     pub fn fuel(self) -> usize {
         self.0.fuel.get() as usize
     }
+
+    /// Whether its result brings nothing new.
+    #[inline(always)]
+    pub fn expects(self, returned: &Returned) -> bool {
+        u64::from(returned.outcome.0) == self.0.quick.expected.get() && returned.work <= NOTABLE_WORK
+    }
+}
+
+/// A plain call whose result is yet to be read.
+pub(crate) struct Stopped {
+    pub call: QuickCall,
+    /// `None` if it is not timed.
+    pub end: Option<Ticks>,
 }
 
 impl Recorder {
     /// Plans a quick call of `site`, if `offered` is the address that it needs.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn plan_quickly(&self, site: &'static Site, tally: TallyRef, offered: u64) -> Option<QuickCall> {
-        let outer = self.chain.innermost();
+        let outer = self.chain.innermost;
         let may_displace = || outer.quick.shares_place.get() != 0 && !tally.runs.is_owned_by(outer.quick.serial.get());
         if offered != address(outer.quick.place.get() as u32, site) || tally.stats.open.get() != 0 || may_displace() {
             return None;
@@ -110,30 +125,39 @@ impl Recorder {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn plan_compared(&self, site: &'static Site) -> Option<QuickCall> {
         let tally = self.recent_tally(site);
-        self.plan_quickly(site, tally, tally.compared_address.get())
+        self.plan_quickly(site, tally, tally.plain_address.get())
     }
 
     /// Opens a planned call if it is plain, and returns its serial.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn open_plain(&mut self, QuickCall(tally): QuickCall, read: Read) -> Option<u64> {
-        let input = if read.is_odd() || Flags::from_word(&tally.usual) != PLAIN_AT_START {
-            None
+        let usual = Flags::from_word(&tally.usual);
+        if read.is_odd() || usual.without(Flags::TIMED) != PLAIN_AT_START {
+            return None;
+        }
+        let input = self.recognise_at_a_glance(tally, read.key ^ self.salt, PLAIN_AT_START)?;
+        let serial = self.link(tally, input, read.changed);
+        if usual.any(Flags::TIMED) {
+            std::hint::cold_path();
+            PLAIN_TIMED.into_word(&tally.quick.flags);
+            self.take_toll(tally);
+            tally.since.begin_timed(Way::Plain, clock::now_by_counter());
         } else {
-            self.recognise_at_a_glance(tally, read.key ^ self.salt, PLAIN_AT_START)
-        }?;
-        Some(self.link(tally, input, read.changed))
+            tally.since.begin_untimed(Way::Plain, clock::coarse());
+        }
+        Some(serial)
     }
 
     /// Opens a call of any flags if it can be a quick one, and returns its serial.
     #[inline(always)]
     pub fn enter_quickly(&mut self, site: &'static Site, instance: u64, arguments: &mut dyn Arguments) -> Option<u64> {
-        let tally = self.known_tally(self.chain.innermost().quick.place.get() as u32, site)?;
+        let tally = self.known_tally(self.chain.innermost.quick.place.get() as u32, site)?;
         let call = self.plan_quickly(site, tally, tally.quick_address)?;
         let flags = Flags::from_word(&call.0.usual);
         Some(if flags.any(Flags::COMPARED) {
             self.open_quickly(call, flags, call.read(instance, arguments))
         } else {
-            self.link(call.0, Input::none(flags), 0)
+            self.open_input(call.0, Input::none(flags), 0)
         })
     }
 
@@ -160,9 +184,9 @@ impl Recorder {
     fn open_by_key(&mut self, tally: TallyRef, flags: Flags, key: u64, changed: u64) -> u64 {
         match self.recognise(tally, key ^ self.salt, flags) {
             Some(input) if input.flags == Flags::UNSEEN => {
-                self.link(tally, Input { flags: Flags::UNSEEN, ..input }, changed)
+                self.open_input(tally, Input { flags: Flags::UNSEEN, ..input }, changed)
             }
-            Some(input) => self.link(tally, input, changed),
+            Some(input) => self.open_input(tally, input, changed),
             None => self.open_with_frame(tally, flags, key, changed),
         }
     }
@@ -173,8 +197,21 @@ impl Recorder {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
+    fn open_input(&mut self, tally: TallyRef, input: Input, changed: u64) -> u64 {
+        let serial = self.link(tally, input, changed);
+        let way = |is_plain| if is_plain { Way::Plain } else { Way::Quick };
+        if input.flags.any(Flags::TIMED) {
+            self.take_toll(tally);
+            tally.since.begin_timed(way(input.flags == PLAIN_TIMED && clock::uses_counter()), clock::now());
+        } else {
+            tally.since.begin_untimed(way(input.flags == PLAIN), clock::coarse());
+        }
+        serial
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn link(&mut self, tally: TallyRef, Input { key, expected, flags }: Input, changed: u64) -> u64 {
-        let (quick, outer, serial) = (&tally.quick, self.chain.innermost(), self.serial + 1);
+        let (quick, outer, serial) = (&tally.quick, self.chain.innermost, self.serial + 1);
         self.serial = serial;
         self.chain.push(tally);
         quick.serial.set(serial);
@@ -183,42 +220,50 @@ impl Recorder {
         quick.expected.set(expected.0.into());
         quick.key.set(key);
         tally.count_start(outer.quick.serial.get(), changed);
-        if flags.any(Flags::TIMED) {
-            self.stolen += tally.toll.get();
-            quick.stolen.set(self.stolen);
-            let start = clock::now();
-            quick.start.set(start);
-            tally.since.set(Since::timed(start));
-        } else {
-            tally.since.set(if flags == PLAIN { clock::coarse() } else { Since::untimed(clock::coarse()) });
-        }
         serial
     }
 
-    /// The innermost call, if it is `serial` and plain, and has not been slow.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn plain_call(&self, serial: u64) -> Option<QuickCall> {
-        let tally = self.chain.innermost();
-        (tally.quick.serial.get() == serial && clock::is_recent(tally.since.get())).then_some(QuickCall(tally))
+    /// Takes our own steps for a timed call off its callers' time.
+    #[inline(always)]
+    fn take_toll(&mut self, tally: TallyRef) {
+        self.stolen += tally.toll.get();
+        tally.quick.stolen.set(self.stolen);
     }
 
-    /// Ends that call if it returned what was expected.
+    /// Stops the innermost call, if it is `serial` and plain, and has not been slow.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn close_plain(&mut self, QuickCall(tally): QuickCall, returned: &Returned) -> bool {
-        let is_expected = tally.quick.expects(returned);
-        if is_expected {
-            self.unlink(tally, PLAIN);
+    pub fn stop_plain(&self, serial: u64) -> Option<Stopped> {
+        let call = QuickCall(self.chain.innermost);
+        if call.0.quick.serial.get() != serial {
+            return None;
         }
-        is_expected
+        if call.0.since.is_plain_and_recent() {
+            return Some(Stopped { call, end: None });
+        }
+        std::hint::cold_path();
+        let end = call.0.since.is_plain_and_timed().then(clock::now_by_counter)?;
+        clock::is_brief(call.0.since.ticks(), end).then_some(Stopped { call, end: Some(end) })
+    }
+
+    /// Ends that call, which returned what was expected.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn close_plain(&mut self, QuickCall(tally): QuickCall) {
+        self.unlink(tally, PLAIN);
+    }
+
+    /// The same if it was timed.
+    #[inline(always)]
+    pub fn close_timed(&mut self, QuickCall(tally): QuickCall, end: Ticks) {
+        self.close_usual(tally, PLAIN_TIMED, end);
     }
 
     /// Ends the innermost call if it is `serial`, and all there is to it is an input that is not tracked.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn close_unseen(&mut self, serial: u64) -> bool {
-        let tally = self.chain.innermost();
+        let tally = self.chain.innermost;
         let is_unseen = tally.quick.serial.get() == serial
             && Flags::from_word(&tally.quick.flags) == Flags::UNSEEN
-            && clock::is_recent(Since::start(tally.since.get()));
+            && clock::is_recent(tally.since.coarse());
         if is_unseen {
             self.unlink(tally, Flags::UNSEEN);
         }
@@ -229,7 +274,7 @@ impl Recorder {
     /// the first thing that such a call does, with a frame or without, lest our steps count as its time.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn stop_innermost(&self, serial: u64) -> Option<Ticks> {
-        let tally = self.chain.innermost();
+        let tally = self.chain.innermost;
         let quick = &tally.quick;
         (quick.serial.get() == serial && Flags::from_word(&quick.flags).any(Flags::TIMED)).then(clock::now)
     }
@@ -238,30 +283,32 @@ impl Recorder {
     /// if that is wanted.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn quick_fuel(&self, serial: u64) -> Option<Option<usize>> {
-        let tally = self.chain.innermost();
-        (self.chain.calls > 0 && tally.quick.serial.get() == serial)
+        let tally = self.chain.innermost;
+        (!self.chain.is_empty() && tally.quick.serial.get() == serial)
             .then(|| Flags::from_word(&tally.quick.flags).fuel(tally))
     }
 
     /// Ends the innermost call, a quick one.
     #[inline(always)]
     pub fn close_quickly(&mut self, end: Ticks, returned: &Returned) {
-        let tally = self.chain.innermost();
-        let (quick, flags) = (&tally.quick, Flags::from_word(&tally.quick.flags));
-        match quick.expects(returned) {
-            true if !flags.any(Flags::TIMED) && clock::is_recent(Since::start(tally.since.get())) => {
-                self.unlink(tally, flags);
-                self.count_usual(tally, flags, quick.key.get(), None);
-            }
-            true if flags.any(Flags::TIMED)
-                && let Some(took) =
-                    clock::briefly_between(self.busy_since(quick.start.get(), quick.stolen.get()), end) =>
-            {
-                self.unlink(tally, flags);
-                self.count_usual(tally, flags, quick.key.get(), Some(took));
-            }
-            _ => self.close_with_frame(end, returned.outcome, returned.how, returned.work),
+        let tally = self.chain.innermost;
+        let flags = Flags::from_word(&tally.quick.flags);
+        let is_brief = match flags.any(Flags::TIMED) {
+            true => clock::is_brief(tally.since.ticks(), end),
+            false => clock::is_recent(tally.since.coarse()),
+        };
+        if is_brief && QuickCall(tally).expects(returned) {
+            self.close_usual(tally, flags, end);
+        } else {
+            self.close_with_frame(end, returned.outcome, returned.how, returned.work);
         }
+    }
+
+    #[inline(always)]
+    fn close_usual(&mut self, tally: TallyRef, flags: Flags, end: Ticks) {
+        let start = (tally.since.ticks(), tally.quick.stolen.get());
+        self.unlink(tally, flags);
+        self.count_usual(tally, flags, tally.quick.key.get(), start, end);
     }
 
     /// Ends the innermost call, a quick one that has brought a surprise.
@@ -274,7 +321,7 @@ impl Recorder {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn unlink(&mut self, tally: TallyRef, flags: Flags) {
-        self.chain.calls -= 1;
+        self.chain.pop(tally);
         tally.count_end(flags);
     }
 
@@ -288,21 +335,30 @@ impl Recorder {
     /// Gives each open quick call the frame that it would have had.
     #[inline(always)]
     pub fn catch_up(&mut self) {
-        if self.chain.calls > 0 {
-            (1..=usize::from(std::mem::take(&mut self.chain.calls)))
-                .for_each(|index| self.make_frame(self.chain.tallies[index]));
+        if !self.chain.is_empty() {
+            self.make_frames();
         }
     }
 
     #[inline(never)]
+    fn make_frames(&mut self) {
+        // The outermost has to come first, so the links are turned round.
+        let mut turned = Chain::new(self.chain.base);
+        while let Some(tally) = self.chain.take_innermost() {
+            turned.push(tally);
+        }
+        while let Some(tally) = turned.take_innermost() {
+            self.make_frame(tally);
+        }
+    }
+
     fn make_frame(&mut self, tally: TallyRef) {
-        let quick = &tally.quick;
-        let (flags, since) = (Flags::from_word(&quick.flags), tally.since.get());
+        let (quick, flags) = (&tally.quick, Flags::from_word(&tally.quick.flags));
         let (start, stolen) = match flags.any(Flags::TIMED) {
-            true => (quick.start.get(), quick.stolen.get()),
-            false => (Since::start(since), self.stolen),
+            true => (tally.since.ticks(), quick.stolen.get()),
+            false => (tally.since.coarse(), self.stolen),
         };
-        tally.since.set(since | Since::FRAMED);
+        tally.since.give_frame();
         tally.stats.open.add(flags.open_amount());
         self.frames.push(Frame {
             serial: quick.serial.get(),
@@ -321,7 +377,7 @@ impl Recorder {
     /// Has the chain start from the frame that is now the innermost.
     #[inline]
     pub fn rebase(&mut self) {
-        let (top, base) = (self.top(), &self.chain.tallies[0].quick);
+        let (top, base) = (self.top(), &self.chain.base.quick);
         let is_marker = top.flags.any(Flags::MARKER);
         let shares_place = if is_marker { self.depth() > 0 } else { top.tally.quick.shares_place.get() != 0 };
         base.shares_place.set((shares_place || top.flags.any(Flags::NESTED)).into());

@@ -10,6 +10,7 @@ use super::places::{MAX_DEPTH, places};
 use super::quick::Chain;
 use super::reading::{Details, MAX_PARTS};
 use super::runs::Run;
+use super::spread::Buckets;
 use super::table::{Table, spread};
 use super::{Collector, Function, Purpose};
 use crate::clock::{self, Ticks};
@@ -90,7 +91,7 @@ pub(super) struct Local {
     pub differs: [bool; 2],
     pub seen_weak: bool,
     pub fuel: usize,
-    pub latency: Table<{ Need::COUNTS }>,
+    pub latency: Buckets,
     pub errors: Table<{ Need::COUNTS }>,
     pub known_parts: Vec<Option<(How, u8)>>,
     pub among_first: bool,

@@ -1,7 +1,7 @@
 //! Reads a collector into a [`Recording`], while its threads run on.
 
 use super::inputs::{Inputs, keep_top};
-use super::lane::{Lane, Since, Stats, Tally};
+use super::lane::{Lane, Stats, Tally};
 use super::meters::MeterKind;
 use super::phases::KEPT_EPOCHS;
 use super::places::{self, CUT_OFF, TOP};
@@ -167,7 +167,7 @@ impl Builder {
             let (index, calls) = (self.path(tally.path), self.read_tally(tally, elapsed));
             self.recording.paths[index].absorb(calls);
             self.recording.functions[self.recording.paths[index].function].outcomes.unfinished +=
-                u64::from(matches!(tally.since.get(), since if since != 0 && since & Since::FRAMED == 0));
+                u64::from(tally.since.is_open_without_frame());
             parked.resize(self.recording.paths.len(), [0; 3]);
             parked[index].iter_mut().zip(sums).for_each(|(sum, word)| *sum = sum.wrapping_add(word));
         }
@@ -214,7 +214,7 @@ impl Builder {
 
     fn read_tally(&self, tally: &Tally, elapsed: Nanos) -> Path {
         let sampled = tally.sampled.get() != 0;
-        let open = Since::so_far(tally.since.get()).min(elapsed);
+        let open = tally.since.so_far().min(elapsed);
         let (time, outer_time) = (tally.time.get() + open, tally.outer_time.get() + open);
         // One thread cannot have spent more than the run in calls that do not overlap.
         let ceiling = if sampled && tally.concurrent.get() == 0 { elapsed } else { u64::MAX };
@@ -289,7 +289,7 @@ fn read_function(function: &Function, lanes: &[Arc<Stats>]) -> recording::Functi
     let mut latency = crate::histogram::Histogram::default();
     for stats in lanes {
         stats.errors.for_each(|id, count| errors.push((id, count)));
-        latency.absorb(&stats.latencies());
+        latency.absorb(&stats.latency.read());
     }
     let reuse = if inputs.top.is_empty() { Reuse::default() } else { Trace::read(&function.trace) };
     let notes = function.notes.lock();

@@ -158,17 +158,16 @@ impl View {
     ///
     /// # Safety
     ///
-    /// The caller has a table that was made by [`Table::published_to`] this, and does not change it
-    /// while the result lives.
+    /// The caller has a table that is published to this, and does not change it while the result lives.
     #[inline(always)]
     pub unsafe fn glance_as_writer(&self, key: u64) -> Option<&Word> {
         let (first, last) = (self.first.load(Relaxed), self.last.load(Relaxed));
         let offset = (key >> (HOME_SHIFT - SLOT_BYTES.ilog2())) as usize & last;
         // SAFETY: only the caller publishes, so these are the slots that `published` keeps alive.
         // Their number is a power of two from 2 on, so both offsets are those of one.
-        let [home, next] = [offset, offset ^ SLOT_BYTES].map(|offset| unsafe { &*first.byte_add(offset) });
+        let at = |offset| unsafe { &*first.byte_add(offset) };
         // Which of the two it is cannot be predicted, so no branch asks.
-        let slot = std::hint::select_unpredictable(home.key.get() == key, home, next);
+        let slot = at(std::hint::select_unpredictable(at(offset).key.get() == key, offset, offset ^ SLOT_BYTES));
         (slot.key.get() == key).then_some(&slot.value)
     }
 

@@ -25,10 +25,7 @@ impl Lane {
         let tallies = self.tallies.lock();
         let outermost = tallies.iter().filter(|tally| tally.is_outermost.get() != 0);
         let busy = outermost
-            .map(|tally| {
-                (tally.outer_time.get() + super::lane::Since::so_far(tally.since.get()))
-                    .saturating_sub(tally.waited.get())
-            })
+            .map(|tally| (tally.outer_time.get() + tally.since.so_far()).saturating_sub(tally.waited.get()))
             .sum();
         Worker {
             calls: tallies.iter().map(|tally| tally.calls.get()).sum(),

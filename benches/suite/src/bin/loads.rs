@@ -64,15 +64,25 @@ fn main() {
         let status = std::fs::read_to_string("/proc/self/status").unwrap();
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")).unwrap();
         let report = audited::report();
-        assert!(!audited::is_enabled() || report.summary.total_calls == calls, "{} calls were counted", report.summary.total_calls);
-        let limits: std::collections::BTreeSet<_> = report.limits.iter().map(|limit| format!("`{}`", limit.kind)).collect();
+        assert!(
+            !audited::is_enabled() || report.summary.total_calls == calls,
+            "{} calls were counted",
+            report.summary.total_calls
+        );
+        let limits: std::collections::BTreeSet<_> =
+            report.limits.iter().map(|limit| format!("`{}`", limit.kind)).collect();
         return print!("{peak} | {saving:.3} s | {}", limits.into_iter().collect::<Vec<_>>().join(", "));
     }
     println!("| load | memory added | saving the report | `limits` |\n| --- | ---: | ---: | --- |");
     for (index, (name, ..)) in LOADS.iter().enumerate() {
         let [off, on] = ["0", "report"].map(|mode| {
             let mut command = Command::new(std::env::current_exe().unwrap());
-            let output = command.arg(index.to_string()).env("CORESET_DEBUG", mode).env("CORESET_DEBUG_OUTPUT_DIR", concat!(env!("CARGO_MANIFEST_DIR"), "/../target/loads")).output().unwrap();
+            let output = command
+                .arg(index.to_string())
+                .env("CORESET_DEBUG", mode)
+                .env("CORESET_DEBUG_OUTPUT_DIR", concat!(env!("CARGO_MANIFEST_DIR"), "/../target/loads"))
+                .output()
+                .unwrap();
             assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
             let text = String::from_utf8(output.stdout).unwrap();
             text.split_once(" | ").map(|(peak, rest)| (peak.parse::<f64>().unwrap() / 1024.0, rest.to_owned())).unwrap()
