@@ -5,8 +5,9 @@ mod support;
 use audited::{audited, capture, section};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Enough calls for a path to be hot.
 const WARM_UP: usize = 1300;
@@ -137,19 +138,60 @@ fn check(graph: &[Call]) {
     }
 }
 
-proptest! {
-    #![proptest_config(Config { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+/// Runs a scenario here, where hot calls are sampled, and in a process that times every call.
+fn sampled_and_timed(scenario: fn()) {
+    timed(scenario);
+    scenario();
+}
 
-    #[test]
-    fn calls_repeats_and_loops_match_brute_force(graph in graphs()) {
-        check(&graph);
-    }
+fn timed(scenario: fn()) {
+    let ran = support::run(&[("CORESET_DEBUG_TIMING", "every")], scenario);
+    assert!(ran.status.success(), "{}", ran.stderr);
+}
+
+#[test]
+fn calls_repeats_and_loops_match_brute_force() {
+    sampled_and_timed(|| {
+        let config = Config { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+        proptest!(config, |(graph in graphs())| check(&graph));
+    });
 }
 
 #[test]
 fn a_loop_goes_on_after_a_recursive_call_has_made_the_same_calls() {
     let call = |function, times, callees| Call { function, input: 1, times, callees };
     check(&[call(0, 1, vec![call(1, 4, vec![]), call(0, 1, vec![call(1, 1, vec![])]), call(1, 5, vec![])])]);
+}
+
+#[test]
+fn when_every_call_is_timed_each_is_in_the_totals_the_histogram_and_its_task() {
+    timed(|| {
+        const CALLS: u64 = 150_000;
+        let spent = Cell::new(0.0);
+        // Some are too long for the quick way.
+        let spin = |n: u64| {
+            let (start, micros) = (Instant::now(), if n % 10_000 == 9_999 { 2000 } else { 2 });
+            while start.elapsed() < Duration::from_micros(micros) {}
+            spent.set(spent.get() + start.elapsed().as_secs_f64());
+        };
+        let calls = || (0..CALLS / 2).for_each(|n| _ = first(1, &|| _ = second(1, &|| spin(n))));
+        let start = Instant::now();
+        let (in_task, report) = capture(|| {
+            calls();
+            let (_task, before) = (audited::task!(1), spent.get());
+            calls();
+            spent.get() - before
+        });
+        // The cost of reading the clock, which is taken off, is known only on average.
+        let (least, most) = (spent.get() * 0.97, start.elapsed().as_secs_f64());
+        for function in ["first", "second"].map(|name| report.function(name).unwrap()) {
+            assert_eq!(function.histogram.iter().map(|bin| bin.count).sum::<u64>(), CALLS);
+            assert!(!function.sampled && (least..most).contains(&function.total_duration), "{least}: {function:?}");
+            assert!(function.p50 > 1.9e-6 && function.max_duration > 1.9e-3, "{function:?}");
+        }
+        assert!(report.multiplier("first").unwrap().wasted_duration > least * 0.99, "{report}");
+        assert!(report.tasks.slowest[0].phases["first"].duration > in_task * 0.97, "{:?}", report.tasks);
+    });
 }
 
 #[test]
@@ -167,10 +209,12 @@ fn an_argument_that_first_varies_late_is_not_called_constant() {
 fn a_result_that_first_differs_late_takes_the_proof_away() {
     #[audited(skip(now))]
     fn read(key: usize, now: usize) -> bool {
-        key + now == 9_000
+        key + now == 90_000
     }
-    let (_, report) = capture(|| (0..10_000).filter(|&now| read(1, now)).count());
-    assert!(report.multipliers.is_empty() && report.suspects.len() == 1, "{report}");
+    sampled_and_timed(|| {
+        let (_, report) = capture(|| (0..100_000).filter(|&now| read(1, now)).count());
+        assert!(report.multipliers.is_empty() && report.suspects.len() == 1, "{report}");
+    });
 }
 
 #[test]
@@ -180,15 +224,18 @@ fn another_thread_sees_a_hot_call_that_hangs() {
         hang();
         key
     }
-    capture(|| {
-        (0..10_000).for_each(|_| _ = step(1, &|| ()));
-        let context = audited::context();
-        step(1, &|| {
-            std::thread::sleep(Duration::from_millis(100));
-            let report = std::thread::scope(|threads| threads.spawn(|| context.run(audited::report)).join().unwrap());
-            let step = report.function("step").unwrap();
-            assert!(step.unfinished == 1 && step.total_duration > 0.02, "{step:?}");
-        });
+    sampled_and_timed(|| {
+        _ = capture(|| {
+            (0..100_000).for_each(|_| _ = step(1, &|| ()));
+            let context = audited::context();
+            step(1, &|| {
+                std::thread::sleep(Duration::from_millis(100));
+                let report =
+                    std::thread::scope(|threads| threads.spawn(|| context.run(audited::report)).join().unwrap());
+                let step = report.function("step").unwrap();
+                assert!(step.unfinished == 1 && step.total_duration > 0.02, "{step:?}");
+            });
+        })
     });
 }
 

@@ -113,7 +113,11 @@ impl Call {
     #[inline]
     pub fn ending(self) -> Option<Exit> {
         let serial = self.into_serial();
-        if serial == 0 { None } else { Some(Exit(serial)) }
+        if serial == 0 {
+            return None;
+        }
+        std::hint::cold_path();
+        Some(Exit(serial))
     }
 
     /// For a function whose result is not looked at: the call ends when the guard is dropped.

@@ -151,12 +151,15 @@ pub fn resources(resources: &recording::Resources, elapsed: f64) -> Resources {
     let samples: Vec<_> =
         std::iter::once(&start).chain(&resources.samples).zip(&resources.samples).map(sample).collect();
     let gpu = |(index, name): (usize, &String)| {
-        let readings = || samples.iter().filter_map(|sample| sample.gpus.get(index));
-        Gpu {
-            name: name.clone(),
-            mean_use: ratio(readings().map(|reading| reading.0).sum(), readings().count() as f64),
-            peak_bytes: readings().map(|reading| reading.1).max().unwrap_or(0),
+        // The intervals differ, so each reading counts for the time since the one before.
+        let (mut before, mut covered, mut used, mut peak_bytes) = (0.0, 0.0, 0.0, 0);
+        for sample in &samples {
+            let interval = sample.timestamp - std::mem::replace(&mut before, sample.timestamp);
+            if let Some(&(share, bytes)) = sample.gpus.get(index) {
+                (covered, used, peak_bytes) = (covered + interval, used + share * interval, bytes.max(peak_bytes));
+            }
         }
+        Gpu { name: name.clone(), mean_use: ratio(used, covered), peak_bytes }
     };
     Resources {
         resident_bytes: resources.memory,

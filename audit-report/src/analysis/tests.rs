@@ -191,6 +191,16 @@ fn the_summary_fits_its_terminal() {
     }
 }
 
+#[test]
+fn a_gpu_reading_counts_for_the_time_that_it_covers() {
+    let mut run = Invented::loading();
+    let reading = |(at, percent)| Sample { at: at * MS, gpus: vec![(percent, at)], ..Sample::default() };
+    let samples = [(100, 0), (200, 0), (1000, 100)].map(reading).into();
+    run.0.metrics.resources = Resources { gpus: vec!["card".into()], samples, ..Resources::default() };
+    let gpu = &run.report().resources.gpus[0];
+    assert!((gpu.mean_use - 0.8).abs() < 1e-9 && gpu.peak_bytes == 1000, "{gpu:?}");
+}
+
 proptest::proptest! {
     #![proptest_config(proptest::test_runner::Config {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),

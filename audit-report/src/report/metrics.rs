@@ -256,7 +256,7 @@ pub struct Resources {
     pub gpus: Vec<Gpu>,
     /// Why there is none.
     pub no_gpu: Option<String>,
-    /// Readings at even intervals.
+    /// Readings, in the order of their times.
     pub samples: Vec<Sample>,
 }
 

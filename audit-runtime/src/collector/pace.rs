@@ -20,7 +20,7 @@ const WORTH_TIMING: f32 = 10.0 * MICROSECOND as f32;
 /// A path is not sampled until this many of its calls were timed.
 const PROOF_OF_HEAT: u32 = 64;
 /// A hot path gets attention once in this much of its own time, but at least once in so many calls.
-const BETWEEN_LOOKS: f32 = 400.0 * MICROSECOND as f32;
+const BETWEEN_LOOKS: f32 = MILLISECOND as f32;
 const MAX_SAMPLED_GAP: f32 = 256.0;
 /// Where every call is timed, no estimate rests on the calls that get attention.
 const MAX_TIMED_GAP: f32 = 2048.0;

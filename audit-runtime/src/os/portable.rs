@@ -92,6 +92,10 @@ pub fn memory() -> Option<(u64, u64)> {
     None
 }
 
+pub(crate) fn resident_memory() -> Option<u64> {
+    None
+}
+
 #[test]
 fn a_leap_day_has_its_date() {
     assert_eq!(crate::log::timestamp(UNIX_EPOCH + std::time::Duration::from_secs(1_709_210_096)), "20240229_123456");

@@ -3,7 +3,7 @@
 use super::LocalTime;
 use libc::c_int;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::mem::{ManuallyDrop, zeroed};
 use std::os::fd::FromRawFd;
 use std::ptr;
@@ -238,6 +238,15 @@ pub fn process_cpu_time() -> Option<u64> {
 pub fn memory() -> Option<(u64, u64)> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     super::kilobytes(&status, "VmRSS:").zip(super::kilobytes(&status, "VmHWM:"))
+}
+
+/// The first of those, at less cost.
+pub(crate) fn resident_memory() -> Option<u64> {
+    let mut text = [0; 128];
+    let length = File::open("/proc/self/statm").ok()?.read(&mut text).ok()?;
+    let pages: u64 = str::from_utf8(&text[..length]).ok()?.split(' ').nth(1)?.parse().ok()?;
+    // SAFETY: the call takes no pointer.
+    Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64)
 }
 
 #[test]

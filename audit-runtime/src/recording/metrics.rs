@@ -152,7 +152,7 @@ pub struct Resources {
     pub gpus: Vec<String>,
     /// Why nothing is known of any GPU.
     pub no_gpu: Option<String>,
-    /// Readings at even intervals.
+    /// Readings, in the order of their times.
     pub samples: Vec<Sample>,
 }
 
