@@ -1,7 +1,7 @@
 //! The end of a function call, as the macro's code makes it.
 
 use crate::clock::Ticks;
-use crate::collector::{Outcome, QuickCall, Recorder, Returned, Stopped};
+use crate::collector::{Flags, Outcome, QuickCall, Recorder, Returned, Stopped};
 use crate::fingerprint::Fingerprint;
 use crate::fingerprint::outcome::AnyErrorKind;
 use crate::recording::{Footprint, How};
@@ -11,24 +11,43 @@ use std::marker::PhantomData;
 /// Ends a call without its result, and says whether it was open on this thread.
 #[inline(never)]
 pub(crate) fn close_unread(serial: u64, was_panicking: bool, returns_nothing: bool) -> bool {
-    let returned = match std::thread::panicking() && !was_panicking {
-        true => Returned { outcome: Outcome::BROKEN, ..Returned::NOTHING },
-        false if returns_nothing => Returned::NOTHING,
-        false => Returned::UNREAD,
+    #[inline(never)]
+    fn otherwise(taken: Taken, serial: u64, returned: &'static Returned) -> bool {
+        close(taken, serial, |_| *returned)
+    }
+    let Some(taken) = thread::take() else { return false };
+    if std::thread::panicking() && !was_panicking {
+        return otherwise(taken, serial, &Returned { outcome: Outcome::BROKEN, ..Returned::NOTHING });
+    }
+    let returned = if returns_nothing { &Returned::NOTHING } else { &Returned::UNREAD };
+    let Some(mut taken) = close_plain(taken, serial, |_| Returned { how: returned.how, ..Returned::NOTHING }) else {
+        return true;
     };
-    close(serial, move |_| returned)
+    taken.close_uncompared(serial, Flags::NONE) || otherwise(taken, serial, returned)
+}
+
+/// Ends a call in one of the commonest ways, or else hands the recorder back.
+#[inline(always)]
+fn close_plain(mut taken: Taken, serial: u64, read: impl Fn(Option<usize>) -> Returned) -> Option<Taken> {
+    let Some(Stopped { call, end }) = taken.stop_plain(serial) else {
+        return if taken.close_uncompared(serial, Flags::UNSEEN) { None } else { Some(taken) };
+    };
+    let returned = read(Some(call.fuel()));
+    if !call.expects(&returned) {
+        std::hint::cold_path();
+        close_quickly(taken, end.unwrap_or(0), returned.outcome, returned.how, returned.work);
+    } else if let Some(end) = end {
+        close_timed(taken, call, end);
+    } else {
+        taken.close_plain(call);
+    }
+    None
 }
 
 /// `read` is given the most work that the result may take, if the result is wanted.
 #[inline(always)]
-fn close(serial: u64, read: impl Fn(Option<usize>) -> Returned) -> bool {
-    let Some(taken) = thread::take() else { return false };
+fn close(taken: Taken, serial: u64, read: impl Fn(Option<usize>) -> Returned) -> bool {
     let end = taken.stop_innermost(serial);
-    close_stopped(taken, serial, end, read)
-}
-
-#[inline(always)]
-fn close_stopped(taken: Taken, serial: u64, end: Option<Ticks>, read: impl Fn(Option<usize>) -> Returned) -> bool {
     let Some(fuel) = taken.quick_fuel(serial) else {
         drop(taken);
         return close_frame(serial, end, &{ read });
@@ -81,7 +100,9 @@ impl Exit {
         }
         #[inline(never)]
         fn of_any_type(serial: u64, read: &dyn Fn(Option<usize>) -> Returned) {
-            close(serial, read);
+            if let Some(taken) = thread::take() {
+                close(taken, serial, read);
+            }
         }
         of_its_type(self.0, Success::<T, _>(compared, PhantomData));
     }
@@ -104,21 +125,11 @@ impl Exit {
 fn close_success<T>(serial: u64, success: Success<T, impl Fingerprint>) {
     #[inline(never)]
     fn otherwise<T>(taken: Taken, serial: u64, success: Success<T, impl Fingerprint>) {
-        let end = taken.stop_innermost(serial);
-        close_stopped(taken, serial, end, |fuel| success.read(fuel));
+        close(taken, serial, |fuel| success.read(fuel));
     }
-    let Some(mut taken) = thread::take() else { return };
-    if let Some(Stopped { call, end }) = taken.stop_plain(serial) {
-        let returned = success.read(Some(call.fuel()));
-        if !call.expects(&returned) {
-            std::hint::cold_path();
-            close_quickly(taken, end.unwrap_or(0), returned.outcome, returned.how, returned.work);
-        } else if let Some(end) = end {
-            close_timed(taken, call, end);
-        } else {
-            taken.close_plain(call);
-        }
-    } else if !taken.close_unseen(serial) {
+    if let Some(taken) = thread::take()
+        && let Some(taken) = close_plain(taken, serial, |fuel| success.read(fuel))
+    {
         otherwise(taken, serial, success);
     }
 }

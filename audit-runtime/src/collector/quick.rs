@@ -257,17 +257,17 @@ impl Recorder {
         self.close_usual(tally, PLAIN_TIMED, end);
     }
 
-    /// Ends the innermost call if it is `serial`, and all there is to it is an input that is not tracked.
+    /// Ends the innermost call if it is `serial` and has just these flags, which ask for no more than a count.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn close_unseen(&mut self, serial: u64) -> bool {
+    pub fn close_uncompared(&mut self, serial: u64, flags: Flags) -> bool {
         let tally = self.chain.innermost;
-        let is_unseen = tally.quick.serial.get() == serial
-            && Flags::from_word(&tally.quick.flags) == Flags::UNSEEN
+        let is_such = tally.quick.serial.get() == serial
+            && Flags::from_word(&tally.quick.flags) == flags
             && clock::is_recent(tally.since.coarse());
-        if is_unseen {
-            self.unlink(tally, Flags::UNSEEN);
+        if is_such {
+            self.unlink(tally, flags);
         }
-        is_unseen
+        is_such
     }
 
     /// Reads the clock for the end of `serial`, if that is the innermost call and is timed. It is
