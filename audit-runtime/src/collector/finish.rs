@@ -69,8 +69,7 @@ impl Recorder {
         let is_timed = frame.flags.any(Flags::TIMED);
         let is_usual = !frame.flags.any(Flags::UNUSUAL)
             && ending.index == self.depth()
-            && ending.returned.outcome == frame.expected
-            && ending.returned.work <= NOTABLE_WORK
+            && self.brings_no_news(frame.tally, frame.flags, frame.expected, &ending.returned)
             && if is_timed { clock::is_brief(frame.start, ending.end) } else { clock::is_recent(frame.start) };
         if is_usual {
             self.remove_frame(ending.index);
@@ -80,6 +79,14 @@ impl Recorder {
             self.finish(ending);
         }
         true
+    }
+
+    /// Whether a result is the expected one, or one more of those that are known to differ.
+    #[inline(always)]
+    pub(super) fn brings_no_news(&self, tally: TallyRef, flags: Flags, expected: Outcome, returned: &Returned) -> bool {
+        let are_values = || expected.is_value() && returned.outcome.is_value();
+        let known_to_differ = || self.functions[tally.function].differs[usize::from(flags.any(Flags::WEAK))];
+        returned.work <= NOTABLE_WORK && (returned.outcome == expected || (are_values() && known_to_differ()))
     }
 
     /// [`Recorder::exit`] for a call that returned an error.

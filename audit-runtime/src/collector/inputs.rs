@@ -40,6 +40,7 @@ impl Outcome {
         self.0 >= Self::UNCOMPARED.0
     }
 
+    #[inline]
     pub(super) fn is_value(self) -> bool {
         self.0 > Self::UNCOMPARED.0
     }

@@ -33,9 +33,8 @@ pub(super) struct Lane {
 pub(super) struct Tally {
     /// Its place and site in one word.
     pub address: u64,
-    /// The same if its calls can take the quick way, and otherwise no address.
-    pub quick_address: u64,
-    /// And again if a repeat among them is plain, and the place inside it is known.
+    pub can_be_quick: bool,
+    /// Its address if a repeat among its calls is plain and the place inside one is known, and otherwise none.
     pub plain_address: Private,
     pub stats: Arc<Stats>,
     /// The calls that pass before the next gets attention, and the flags that they have.

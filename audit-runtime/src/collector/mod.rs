@@ -33,6 +33,7 @@ mod phases;
 mod places;
 mod quick;
 mod reading;
+mod recent;
 mod recorder;
 mod repeats;
 mod resources;

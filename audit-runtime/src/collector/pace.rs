@@ -146,6 +146,7 @@ impl Recorder {
     pub(super) fn attend(&mut self, tally: TallyRef) -> Flags {
         let (index, function) = (tally.node, tally.function);
         let settings = crate::settings();
+        self.recent.keep(tally);
         let mut markers = self.frames.iter().rev().take_while(|frame| frame.flags.any(Flags::MARKER));
         tally.is_outermost.set((markers.clone().count() == self.frames.len()).into());
         let handed_over = markers.any(|frame| frame.flags.any(Flags::HANDED_OVER));
@@ -196,8 +197,8 @@ impl Recorder {
         let hashing = if usual.any(Flags::COMPARED) { self.functions[function].hash.typical } else { 0 };
         tally.toll.set(clock::read_cost() + clock::ticks_in(hashing));
         let is_compared = usual.any(Flags::COMPARED) && mean_gap >= 2.0 && self.place_inside(tally, Flags::REPEAT) != 0;
-        let can_be_plain = is_compared && (samples || clock::uses_counter());
-        tally.plain_address.set(if can_be_plain { tally.quick_address } else { NO_ADDRESS });
+        let can_be_plain = is_compared && tally.can_be_quick && (samples || clock::uses_counter());
+        tally.plain_address.set(if can_be_plain { tally.address } else { NO_ADDRESS });
         let node = &mut self.nodes[index];
         let gap = if mean_gap >= 2.0 { self.random.below(2 * mean_gap as u32 - 1) } else { 0 };
         tally.countdown.set(gap.into());

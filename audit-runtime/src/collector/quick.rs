@@ -109,23 +109,23 @@ pub(crate) struct Stopped {
 }
 
 impl Recorder {
-    /// Plans a quick call of `site`, if `offered` is the address that it needs.
+    /// Plans a quick call on `tally`.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn plan_quickly(&self, site: &'static Site, tally: TallyRef, offered: u64) -> Option<QuickCall> {
+    fn plan_quickly(&self, tally: TallyRef) -> Option<QuickCall> {
         let outer = self.chain.innermost;
         let may_displace = || outer.quick.shares_place.get() != 0 && !tally.runs.is_owned_by(outer.quick.serial.get());
-        if offered != address(outer.quick.place.get() as u32, site) || tally.stats.open.get() != 0 || may_displace() {
+        if tally.stats.open.get() != 0 || may_displace() {
             return None;
         }
         tally.countdown.set(tally.countdown.get().checked_sub(1)?);
         Some(QuickCall(tally))
     }
 
-    /// Plans a quick call that is compared, if it is made from where the site's last one was.
+    /// Plans a quick call that is compared, if one was made from here lately.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn plan_compared(&self, site: &'static Site) -> Option<QuickCall> {
-        let tally = self.recent_tally(site);
-        self.plan_quickly(site, tally, tally.plain_address.get())
+        let address = address(self.chain.innermost.quick.place.get() as u32, site);
+        self.plan_quickly(self.recent.find(address, |tally| tally.plain_address.get())?)
     }
 
     /// Opens a planned call if it is plain, and returns its serial.
@@ -152,7 +152,7 @@ impl Recorder {
     #[inline(always)]
     pub fn enter_quickly(&mut self, site: &'static Site, instance: u64, arguments: &mut dyn Arguments) -> Option<u64> {
         let tally = self.known_tally(self.chain.innermost.quick.place.get() as u32, site)?;
-        let call = self.plan_quickly(site, tally, tally.quick_address)?;
+        let call = if tally.can_be_quick { self.plan_quickly(tally) } else { None }?;
         let flags = Flags::from_word(&call.0.usual);
         Some(if flags.any(Flags::COMPARED) {
             self.open_quickly(call, flags, call.read(instance, arguments))
@@ -297,7 +297,7 @@ impl Recorder {
             true => clock::is_brief(tally.since.ticks(), end),
             false => clock::is_recent(tally.since.coarse()),
         };
-        if is_brief && QuickCall(tally).expects(returned) {
+        if is_brief && self.brings_no_news(tally, flags, Outcome(tally.quick.expected.get() as u32), returned) {
             self.close_usual(tally, flags, end);
         } else {
             self.close_with_frame(end, returned.outcome, returned.how, returned.work);

@@ -9,6 +9,7 @@ use super::park::Parked;
 use super::places::{MAX_DEPTH, places};
 use super::quick::Chain;
 use super::reading::{Details, MAX_PARTS};
+use super::recent::Recent;
 use super::runs::Run;
 use super::spread::Buckets;
 use super::table::{Table, spread};
@@ -45,8 +46,7 @@ pub(crate) struct Recorder {
     pub(super) serial: u64,
     /// How many calls the time of the call that is starting will stand for.
     pub(super) weight: u32,
-    /// By site: the tally that its last call had, which is as a rule the next one's too.
-    recent: [TallyRef; RECENT],
+    pub(super) recent: Recent,
     /// The time that the toolkit itself has taken on this thread.
     pub(super) stolen: Ticks,
     /// When the toolkit began some slow work for the call that is starting.
@@ -66,7 +66,6 @@ pub(crate) struct Recorder {
 }
 
 pub(super) const NO_ADDRESS: u64 = u64::MAX;
-const RECENT: usize = 256;
 
 /// The private side of a [`Tally`].
 pub(super) struct Node {
@@ -126,7 +125,7 @@ impl Recorder {
         // Each recorder has a range of serials to itself: a week's worth at full speed.
         static RANGES: AtomicU64 = AtomicU64::new(0);
         let serial = RANGES.fetch_add(1, Relaxed) << 46;
-        let none = lane.add(Tally { address: NO_ADDRESS, quick_address: NO_ADDRESS, ..Tally::default() });
+        let none = lane.add(Tally { address: NO_ADDRESS, ..Tally::default() });
         let top_level = Frame {
             serial: 0,
             key: 0,
@@ -159,7 +158,7 @@ impl Recorder {
             heap: Default::default(),
             serial,
             weight: 0,
-            recent: [none; RECENT],
+            recent: Recent::new(none),
             stolen: 0,
             paused: None,
             random: Random::new(),
@@ -270,20 +269,16 @@ impl Recorder {
         })
     }
 
-    /// The tally that `site` used last, or any other.
-    #[inline(always)]
-    pub(super) fn recent_tally(&self, site: &Site) -> TallyRef {
-        self.recent[site.id() as usize % RECENT]
-    }
-
     /// The tally for a call of `site` from `place`, if there has been one.
     #[inline(always)]
     pub(super) fn known_tally(&mut self, place: u32, site: &Site) -> Option<TallyRef> {
-        let recent = &mut self.recent[site.id() as usize % RECENT];
-        if recent.address != address(place, site) {
-            *recent = self.nodes[self.node_index.get(node_key(place, site))?.get() as usize].tally;
+        let address = address(place, site);
+        if let Some(tally) = self.recent.find(address, |tally| tally.address) {
+            return Some(tally);
         }
-        Some(*recent)
+        let tally = self.nodes[self.node_index.get(spread(address))?.get() as usize].tally;
+        self.recent.keep(tally);
+        Some(tally)
     }
 
     /// The tally for a call of `site` from `place`, unless memory has run out.
@@ -337,7 +332,7 @@ impl Recorder {
         let (stats, first_at) = (self.functions[function].stats.clone(), self.collector.elapsed());
         let tally = self.lane.add(Tally {
             address: address(place, site),
-            quick_address: if may_nest || site.source.scope { NO_ADDRESS } else { address(place, site) },
+            can_be_quick: !may_nest && !site.source.scope,
             stats,
             path,
             caller,

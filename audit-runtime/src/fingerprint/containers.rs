@@ -2,7 +2,7 @@
 
 use super::{Digest, Fingerprint, Fingerprinter};
 use crate::collector::Reading;
-use crate::recording::How;
+use crate::recording::{Footprint, How};
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, Ref, RefCell, RefMut};
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
@@ -118,10 +118,6 @@ fed! {
     };
     [T: Fingerprint] std::cmp::Reverse<T> => |value, to| to.add(&value.0);
     [T: Fingerprint] std::num::Wrapping<T> => |value, to| to.add(&value.0);
-    [T: Fingerprint] Option<T> => |option, to| match option {
-        Some(value) => to.add(&(true, value)),
-        None => to.add(&false),
-    };
     [T: Fingerprint, E: Fingerprint] Result<T, E> => |result, to| match result {
         Ok(value) => to.add(&(true, value)),
         Err(error) => to.add(&(false, error)),
@@ -137,14 +133,25 @@ fed! {
     [T: ?Sized] std::sync::Weak<T> => |weak, to| to.add(&weak.as_ptr());
 }
 
+impl<T: Fingerprint> Fingerprint for Option<T> {
+    #[inline]
+    fn fingerprint(&self, to: &mut Fingerprinter) {
+        match self {
+            Some(value) => to.add(&(true, value)),
+            None => to.add(&false),
+        }
+    }
+
+    #[inline]
+    fn digest(&self, fuel: usize) -> Digest {
+        self.as_ref().map_or(Digest::free(0, How::Fingerprint), |value| value.digest(fuel).wrapped())
+    }
+}
+
 fn if_free<L: ?Sized>(lock: &L, content: Option<impl Fingerprint>, to: &mut Fingerprinter) {
     match content {
         // A panic must not unwind through the guard, or it would poison the program's lock.
-        Some(content) => {
-            if super::guarded(|| to.add(&content)).is_none() {
-                to.stop(How::Panicked);
-            }
-        }
+        Some(content) => to.guarding(|to| to.add(&content)),
         None => {
             to.note(How::Locked);
             to.length((&raw const *lock).addr());
@@ -162,6 +169,17 @@ macro_rules! tuples {
                 let ($first, $($rest),*) = self;
                 $first.fingerprint(to);
                 $($rest.fingerprint(to);)*
+            }
+
+            #[inline]
+            #[allow(non_snake_case)]
+            fn digest(&self, fuel: usize) -> Digest {
+                let ($first, $($rest),*) = self;
+                if !($first::is_number() $(&& $rest::is_number())*) {
+                    return super::fed_digest(self, fuel);
+                }
+                let size = Footprint { bytes: size_of::<Self>() as u64, blocks: 0 };
+                Digest { size, ..$first.digest(fuel)$(.then($rest.digest(fuel)))* }
             }
         }
         tuples!($($rest)*);

@@ -24,19 +24,29 @@ impl<T: Hash + ?Sized> Fingerprint for ByHash<'_, T> {
     fn fingerprint(&self, to: &mut Fingerprinter) {
         feed_hash(&|hasher| self.0.hash(hasher), to);
     }
+
+    fn digest(&self, fuel: usize) -> Digest {
+        digest_hash(&|hasher| self.0.hash(hasher), fuel)
+    }
 }
 
 #[inline(never)]
 fn feed_hash(hash: &dyn Fn(&mut AsHasher), to: &mut Fingerprinter) {
+    // Apart, because a hand-written `Hash` need not mark where it ends.
+    let value = to.apart(&|to| to.guarding(|to| run_hash(hash, to)));
+    to.add(&value);
+}
+
+#[inline(never)]
+fn digest_hash(hash: &dyn Fn(&mut AsHasher), fuel: usize) -> Digest {
+    Fingerprinter::digest_with(|to| run_hash(hash, to), 0, fuel)
+}
+
+#[inline]
+fn run_hash(hash: &dyn Fn(&mut AsHasher), to: &mut Fingerprinter) {
     if may_run_user_code(to) {
         to.note(How::Hash);
-        // Apart, because a hand-written `Hash` need not mark where it ends.
-        let value = to.apart(&|to| {
-            if super::guarded(|| hash(&mut AsHasher(to))).is_none() {
-                to.stop(How::Panicked);
-            }
-        });
-        to.add(&value);
+        hash(&mut AsHasher(to));
     }
 }
 

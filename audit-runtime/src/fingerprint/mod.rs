@@ -87,11 +87,7 @@ fn fed_digest<T: Fingerprint + ?Sized>(value: &T, fuel: usize) -> Digest {
 /// Not generic, so that it is compiled once and not for every type of every program.
 #[inline(never)]
 fn digest_of(feed: &dyn Fn(&mut Fingerprinter), address: usize, fuel: usize) -> Digest {
-    let mut to = Fingerprinter::new(fuel);
-    if guarded(|| feed(&mut to)).is_none() {
-        to.stop(How::Panicked);
-    }
-    to.digest(address)
+    Fingerprinter::digest_with(feed, address, fuel)
 }
 
 /// One value's fingerprint.
@@ -117,6 +113,12 @@ impl Digest {
     #[inline(always)]
     pub(crate) fn after(&self, before: u64) -> u64 {
         if self.is_mixed { before.wrapping_mul(ODD) ^ self.value } else { fold(before ^ self.value) }
+    }
+
+    /// This one inside something that has no other content. Each such layer changes it.
+    #[inline]
+    fn wrapped(self) -> Self {
+        Self { value: fold(self.value), is_mixed: false, ..self }
     }
 
     /// This one with another after it.
@@ -152,9 +154,20 @@ pub struct Fingerprinter {
 }
 
 impl Fingerprinter {
-    #[inline]
-    fn new(fuel: usize) -> Self {
-        Self::above(guard::stack_floor(), fuel)
+    /// The fingerprint of a whole value, for which `address` stands if it cannot be read to its end.
+    #[inline(always)]
+    fn digest_with(feed: impl FnOnce(&mut Self), address: usize, fuel: usize) -> Digest {
+        let mut to = Self::above(guard::stack_floor(), fuel);
+        to.guarding(feed);
+        to.digest(address)
+    }
+
+    /// Runs code of the user's, which may panic.
+    #[inline(always)]
+    fn guarding(&mut self, feed: impl FnOnce(&mut Self)) {
+        if guarded(|| feed(self)).is_none() {
+            self.stop(How::Panicked);
+        }
     }
 
     #[inline]
@@ -333,7 +346,7 @@ impl Fingerprinter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn digest(&mut self, address: usize) -> Digest {
         let rest = &self.buffer[..self.buffered];
         let value = match &mut self.long {

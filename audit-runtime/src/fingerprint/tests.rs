@@ -35,6 +35,17 @@ fn boundaries_between_parts_count() {
 }
 
 #[test]
+fn options_and_tuples_of_numbers_stay_apart() {
+    let mut options = vec![None, Some(None), Some(Some(None))];
+    options.extend((0..1000u64).map(|n| Some(Some(Some(n)))));
+    assert_eq!(options.iter().map(|option| of!(*option).value).collect::<HashSet<_>>().len(), options.len());
+    let grid = (0..1_000_000u32).map(|n| of!((n % 100, f64::from(n / 100 % 100), u128::from(n / 10_000))).after(0));
+    assert_eq!(grid.collect::<HashSet<_>>().len(), 1_000_000);
+    assert_ne!(of!(Some("")).value, of!(None::<&str>).value);
+    assert_eq!(of!(Some(&raw const options)).how, How::Address);
+}
+
+#[test]
 fn hash_maps_compare_in_any_order_also_through_serialize() {
     #[derive(serde::Serialize)]
     struct Prices(HashMap<u32, f64>, HashSet<u32>);
