@@ -72,10 +72,11 @@ impl Recorder {
             self.measure_arguments(tally, read.work);
         }
         if flags.any(Flags::COMPARED) && tally.first_parts.get().is_none() {
-            tally.first_parts.get_or_init(|| tally.last_parts.first(read.parts));
+            let parts = read.parts;
+            tally.first_parts.get_or_init(move || tally.last_parts.first(parts));
             read.changed = 0;
         }
-        let (flags, key) = if read.is_odd() { self.notice(tally, flags, read) } else { (flags, read.key) };
+        let (flags, key) = self.notice(tally, flags, read);
         self.open(tally, flags, key, if flags.any(Flags::COMPARED) { read.changed } else { 0 })
     }
 
@@ -125,8 +126,19 @@ impl Recorder {
         }
     }
 
-    /// The flags and the key for an odd input. If it is a surprise, the next call gets attention.
-    pub(super) fn notice(&mut self, tally: TallyRef, flags: Flags, Read { key, weak, work, .. }: Read) -> (Flags, u64) {
+    /// The flags and the key for an input.
+    #[inline(always)]
+    pub(super) fn notice(&mut self, tally: TallyRef, flags: Flags, read: Read) -> (Flags, u64) {
+        if read.work > NOTABLE_WORK || (read.weak && !self.functions[tally.function].seen_weak) {
+            self.notice_surprise(tally, flags, read.weak, read.work);
+        }
+        // An input that is compared weakly is never the same as one that is not.
+        (flags | Flags::WEAK.when(read.weak), if read.weak { !read.key } else { read.key })
+    }
+
+    /// After an input that is the first weak one, or larger than was paid for, the next call gets attention.
+    #[inline(never)]
+    fn notice_surprise(&mut self, tally: TallyRef, flags: Flags, weak: bool, work: usize) {
         let newly_weak = weak && !std::mem::replace(&mut self.functions[tally.function].seen_weak, true);
         let unpaid = work > NOTABLE_WORK && !flags.any(Flags::MEASURED);
         if unpaid {
@@ -135,8 +147,6 @@ impl Recorder {
         if newly_weak || unpaid {
             self.hurry(tally);
         }
-        // An input that is compared weakly is never the same as one that is not.
-        (flags | Flags::WEAK.when(weak), if weak { !key } else { key })
     }
 
     /// The place inside a call with these flags.

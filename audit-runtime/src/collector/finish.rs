@@ -63,20 +63,21 @@ impl Recorder {
     /// Ends a call that has a frame, and says whether it was open on this thread. `read` is given the
     /// most work that the result may take, if the result is wanted.
     pub fn exit(&mut self, serial: u64, end: Option<Ticks>, read: &dyn Fn(Option<usize>) -> Returned) -> bool {
-        let Some(mut ending) = self.stop_at(serial, end) else { return false };
-        let frame = self.frames[ending.index];
-        ending.returned = read(frame.flags.fuel(frame.tally));
-        let is_timed = frame.flags.any(Flags::TIMED);
-        let is_usual = !frame.flags.any(Flags::UNUSUAL)
-            && ending.index == self.depth()
-            && self.brings_no_news(frame.tally, frame.flags, frame.expected, &ending.returned)
-            && if is_timed { clock::is_brief(frame.start, ending.end) } else { clock::is_recent(frame.start) };
+        let Some(Ending { index, end, .. }) = self.stop_at(serial, end) else { return false };
+        let Frame { tally, flags, key, expected, start, stolen, displaced, .. } = self.frames[index];
+        let returned = read(flags.fuel(tally));
+        let is_usual = !flags.any(Flags::UNUSUAL)
+            && index == self.depth()
+            && self.brings_no_news(tally, flags, expected, &returned)
+            && if flags.any(Flags::TIMED) { clock::is_brief(start, end) } else { clock::is_recent(start) };
         if is_usual {
-            self.remove_frame(ending.index);
-            frame.tally.count_end(frame.flags);
-            self.count_usual(frame.tally, frame.flags, frame.key, (frame.start, frame.stolen), ending.end);
+            self.frames.truncate(index);
+            tally.stats.open.sub(flags.open_amount());
+            self.end_runs(displaced, |_, _, _| ());
+            tally.count_end(flags);
+            self.count_usual(tally, flags, key, (start, stolen), end);
         } else {
-            self.finish(ending);
+            self.finish(Ending::new(index, end, returned));
         }
         true
     }

@@ -173,9 +173,6 @@ impl Recorder {
     /// Opens a planned call, with a frame if its input asks for that.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn open_quickly(&mut self, QuickCall(tally): QuickCall, flags: Flags, read: Read) -> u64 {
-        if !read.is_odd() {
-            return self.open_by_key(tally, flags, read.key, read.changed);
-        }
         let (flags, key) = self.notice(tally, flags, read);
         self.open_by_key(tally, flags, key, read.changed)
     }
@@ -375,7 +372,7 @@ impl Recorder {
     }
 
     /// Has the chain start from the frame that is now the innermost.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn rebase(&mut self) {
         let (top, base) = (self.top(), &self.chain.base.quick);
         let is_marker = top.flags.any(Flags::MARKER);
