@@ -21,9 +21,10 @@ struct Call {
     callees: Vec<Call>,
 }
 
-const NAMES: [&str; 5] = ["first", "second", "cached", "waits", "block"];
+const NAMES: [&str; 6] = ["first", "second", "cached", "waits", "block", "fails"];
 const CACHED: usize = 2;
 const BLOCK: usize = 4;
+const FAILS: usize = 5;
 
 #[audited(skip(inside))]
 fn first(input: u8, inside: &dyn Fn()) -> u8 {
@@ -54,12 +55,19 @@ async fn waits(input: u8, inside: &dyn Fn()) -> u8 {
     input
 }
 
+#[audited(skip(inside))]
+fn fails(input: u8, inside: &dyn Fn()) -> Result<u8, ()> {
+    inside();
+    input.checked_sub(1).ok_or(())
+}
+
 fn make(calls: &[Call], is_warm: bool) {
     for call in calls {
         let inside = || make(&call.callees, is_warm);
         for _ in 0..if is_warm { call.times } else { 1 } {
             match NAMES[call.function] {
                 "waits" => _ = support::block_on(waits(call.input, &inside)),
+                "fails" => _ = fails(call.input, &inside),
                 "block" => drop((section!("block"), inside())),
                 _ => _ = [first, second, cached][call.function](call.input, &inside),
             }
@@ -69,22 +77,25 @@ fn make(calls: &[Call], is_warm: bool) {
 
 #[derive(Default)]
 struct Model {
-    calls: [u64; 5],
-    repeats: [u64; 5],
+    calls: [u64; 6],
+    repeats: [u64; 6],
+    errors: u64,
     seen: HashSet<(usize, u8)>,
     /// By parent and callee: the most calls that one call of the parent made.
     longest: HashMap<(usize, usize), u64>,
 }
 
 impl Model {
-    fn make(&mut self, calls: &[Call], is_warm: bool, made: &mut [u64; 5]) {
+    fn make(&mut self, calls: &[Call], is_warm: bool, made: &mut [u64; 6]) {
         for call in calls {
             for _ in 0..if is_warm { call.times } else { 1 } {
-                let can_repeat = call.function != BLOCK && (call.function, call.input) != (CACHED, 0);
+                let can_repeat =
+                    call.function != BLOCK && ![(CACHED, 0), (FAILS, 0)].contains(&(call.function, call.input));
+                self.errors += u64::from((call.function, call.input) == (FAILS, 0));
                 made[call.function] += 1;
                 self.calls[call.function] += 1;
                 self.repeats[call.function] += u64::from(!self.seen.insert((call.function, call.input)) && can_repeat);
-                let mut inside = [0; 5];
+                let mut inside = [0; 6];
                 for _ in 0..if NAMES[call.function] == "waits" { 2 } else { 1 } {
                     self.make(&call.callees, is_warm, &mut inside);
                 }
@@ -115,13 +126,15 @@ fn graphs() -> impl Strategy<Value = Vec<Call>> {
 
 fn check(graph: &[Call]) {
     let (rounds, mut model) = (|| (0..WARM_UP + 3).map(|round| round >= WARM_UP), Model::default());
-    rounds().for_each(|is_warm| model.make(graph, is_warm, &mut [0; 5]));
+    rounds().for_each(|is_warm| model.make(graph, is_warm, &mut [0; 6]));
     let ((), report) = capture(|| rounds().for_each(|is_warm| make(graph, is_warm)));
     for (function, name) in NAMES.into_iter().enumerate() {
         let found = report.function(name).map_or((0, 0), |found| (found.call_count, found.unfinished));
         assert_eq!(found, (model.calls[function], 0), "{}", name);
         assert_eq!(report.multiplier(name).map_or(0, |found| found.repeat_count), model.repeats[function], "{}", name);
     }
+    let failures = report.function("fails").map_or((0, 0), |found| (found.errors.values().sum(), found.retries));
+    assert_eq!(failures, (model.errors, model.errors.saturating_sub(1)));
     let is_loop = |&(&(parent, callee), &calls): &(&(usize, usize), &u64)| calls >= 3 && parent != callee;
     for (&(parent, callee), &calls) in model.longest.iter().filter(is_loop) {
         let loops = report.nested_loops.iter().filter(|found| {
@@ -215,6 +228,28 @@ fn a_result_that_first_differs_late_takes_the_proof_away() {
         let (_, report) = capture(|| (0..100_000).filter(|&now| read(1, now)).count());
         assert!(report.multipliers.is_empty() && report.suspects.len() == 1, "{report}");
     });
+}
+
+#[test]
+fn an_input_that_kept_failing_is_repeated_once_any_thread_has_succeeded_with_it() {
+    #[audited(skip(is_up))]
+    fn connect(host: u8, is_up: bool) -> Result<u8, ()> {
+        is_up.then_some(host).ok_or(())
+    }
+    let calls = |times, is_up| (0..times).for_each(|_| _ = connect(1, is_up));
+    let elsewhere = || {
+        let context = audited::context();
+        std::thread::scope(|threads| _ = threads.spawn(|| context.run(|| calls(1, true))));
+    };
+    for succeed_once in [&(|| calls(1, true)) as &dyn Fn(), &elsewhere] {
+        let after_failures = |is_up| capture(|| (calls(50_000, false), succeed_once(), calls(500, is_up))).1;
+        let report = after_failures(true);
+        let connect = report.function("connect").unwrap();
+        assert_eq!((connect.retries, connect.outcomes.retries_succeeded), (50_000, 1));
+        assert_eq!(report.multiplier("connect").unwrap().repeat_count, 500);
+        let report = after_failures(false);
+        assert!(report.multipliers.is_empty() && report.suspects.len() == 1, "{report}");
+    }
 }
 
 #[test]

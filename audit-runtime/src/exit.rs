@@ -48,6 +48,11 @@ fn close_plain(mut taken: Taken, serial: u64, read: impl Fn(Option<usize>) -> Re
 #[inline(always)]
 fn close(taken: Taken, serial: u64, read: impl Fn(Option<usize>) -> Returned) -> bool {
     let end = taken.stop_innermost(serial);
+    close_stopped(taken, serial, end, read)
+}
+
+#[inline(always)]
+fn close_stopped(taken: Taken, serial: u64, end: Option<Ticks>, read: impl Fn(Option<usize>) -> Returned) -> bool {
     let Some(fuel) = taken.quick_fuel(serial) else {
         drop(taken);
         return close_frame(serial, end, &{ read });
@@ -116,7 +121,14 @@ impl Exit {
     /// The call returned an error.
     #[inline(never)]
     pub fn error(self, kind: &dyn AnyErrorKind) {
-        with_holder(|recorder| recorder.exit_with_error(self.0, kind));
+        let Some(mut taken) = thread::take() else { return };
+        let end = taken.stop_innermost(self.0);
+        if taken.count_familiar_error(self.0, kind) {
+            close_stopped(taken, self.0, end, |_| Returned::ERROR);
+        } else {
+            drop(taken);
+            with_holder(|recorder| recorder.exit_with_error(self.0, end, kind));
+        }
     }
 }
 

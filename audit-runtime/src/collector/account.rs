@@ -31,13 +31,11 @@ impl Recorder {
                 }
             }
         }
-        let counts = [
-            (Flags::CACHE_HIT, &stats.cache_hits),
-            (Flags::CACHE_MISS, &stats.cache_misses),
-            (Flags::RETRY, &stats.retries),
-        ];
-        if flags.any(Flags::CACHE_HIT | Flags::CACHE_MISS | Flags::RETRY) {
-            counts.into_iter().filter(|(flag, _)| flags.any(*flag)).for_each(|(_, count)| count.add(1));
+        if let Some(is_hit) = flags.cache_hit() {
+            (if is_hit { &stats.cache_hits } else { &stats.cache_misses }).add(1);
+        }
+        if flags.any(Flags::RETRY) && ending.returned.outcome.is_success() {
+            stats.retries_succeeded.add(1);
         }
         let class = flags.class().filter(|&class| class != Class::Unseen);
         if let Some(class) = class.filter(|_| flags.any(Flags::SAMPLE)) {
@@ -62,6 +60,9 @@ impl Recorder {
             }
         };
         tally.time.add(time);
+        if flags.any(Flags::RETRY) {
+            tally.stats.retry_time.add(time);
+        }
         if let Some(class) = flags.class().filter(|_| !flags.any(Flags::NESTED_ALIKE)) {
             add(&tally.shares[class as usize].time, &tally.shares[class as usize].waited);
         }
@@ -131,9 +132,21 @@ impl Recorder {
         }
     }
 
-    /// Counts the error with which a stopped call ends.
+    /// Counts the error of the innermost call, if that is `serial` and a count is all that it asks for.
+    #[inline]
+    pub fn count_familiar_error(&mut self, serial: u64, kind: &dyn AnyErrorKind) -> bool {
+        let Some(tally) = self.innermost_tally(serial).filter(|_| self.tasks.is_empty()) else { return false };
+        let (local, id) = (&mut self.functions[tally.function], error_key(kind));
+        let is_familiar = local.error_names.iter().any(|&(known, is_timeout, _)| known == id && !is_timeout);
+        if is_familiar {
+            local.errors.count(id, 1, &local.stats.errors);
+        }
+        is_familiar
+    }
+
+    /// Counts any error with which a stopped call ends.
     pub(super) fn count_error(&mut self, index: usize, kind: &dyn AnyErrorKind) {
-        let (function, id) = (self.frames[index].tally.function, super::table::spread(kind.id() >> 1));
+        let (function, id) = (self.frames[index].tally.function, error_key(kind));
         let local = &mut self.functions[function];
         let known = local.error_names.iter().position(|known| known.0 == id).unwrap_or_else(|| {
             let name = crate::os::keeping_errno(|| kind.name());
@@ -147,6 +160,11 @@ impl Recorder {
         self.frames[index].flags |= Flags::TIMED_OUT.when(*is_timeout);
         self.tasks.last().inspect(|(_, task)| task.add_error(name));
     }
+}
+
+#[inline]
+fn error_key(kind: &dyn AnyErrorKind) -> u64 {
+    super::table::spread(kind.id() >> 1)
 }
 
 /// Whether an error's variant, or its type if it has none, names a timeout.

@@ -31,6 +31,7 @@ impl Returned {
         size: Footprint { bytes: 0, blocks: 0 },
         type_name: "",
     };
+    pub const ERROR: Self = Self { outcome: Outcome::ERROR, ..Self::NOTHING };
     pub const UNREAD: Self = Self { how: Some(How::Unread), ..Self::NOTHING };
 }
 
@@ -57,6 +58,12 @@ impl Flags {
     pub(super) fn fuel(self, tally: TallyRef) -> Option<usize> {
         self.any(Self::COMPARED).then(|| tally.fuel.get() as usize)
     }
+
+    /// A cache would not keep a failure, so that stays out of the trace.
+    #[inline(always)]
+    pub(super) fn after(self, outcome: Outcome) -> Self {
+        self.without(Self::TRACED.when(!outcome.is_success()))
+    }
 }
 
 impl Recorder {
@@ -75,27 +82,32 @@ impl Recorder {
             tally.stats.open.sub(flags.open_amount());
             self.end_runs(displaced, |_, _, _| ());
             tally.count_end(flags);
-            self.count_usual(tally, flags, key, (start, stolen), end);
+            self.count_usual(tally, flags.after(returned.outcome), key, (start, stolen), end);
         } else {
             self.finish(Ending::new(index, end, returned));
         }
         true
     }
 
-    /// Whether a result is the expected one, or one more of those that are known to differ.
+    /// Whether a result is the expected one, or says nothing that is not known.
     #[inline(always)]
     pub(super) fn brings_no_news(&self, tally: TallyRef, flags: Flags, expected: Outcome, returned: &Returned) -> bool {
-        let are_values = || expected.is_value() && returned.outcome.is_value();
-        let known_to_differ = || self.functions[tally.function].differs[usize::from(flags.any(Flags::WEAK))];
-        returned.work <= NOTABLE_WORK && (returned.outcome == expected || (are_values() && known_to_differ()))
+        returned.work <= NOTABLE_WORK
+            && match returned.outcome {
+                outcome if outcome == expected => true,
+                Outcome::ERROR => !flags.any(Flags::COMPARED),
+                outcome if outcome.is_value() && expected.is_value() => {
+                    self.functions[tally.function].differs[usize::from(flags.any(Flags::WEAK))]
+                }
+                _ => false,
+            }
     }
 
-    /// [`Recorder::exit`] for a call that returned an error.
-    pub fn exit_with_error(&mut self, serial: u64, kind: &dyn AnyErrorKind) -> bool {
-        let Some(mut ending) = self.stop(serial) else { return false };
-        ending.returned.outcome = Outcome::ERROR;
+    /// [`Recorder::exit`] for a call whose error is yet to be counted.
+    pub fn exit_with_error(&mut self, serial: u64, end: Option<Ticks>, kind: &dyn AnyErrorKind) -> bool {
+        let Some(ending) = self.stop_at(serial, end) else { return false };
         self.count_error(ending.index, kind);
-        self.finish(ending);
+        self.finish(Ending { returned: Returned::ERROR, ..ending });
         true
     }
 
@@ -271,16 +283,11 @@ impl Recorder {
             self.collector.open_scopes.lock().remove(&frame.position.scope);
         }
         let extra = self.take_extra(frame);
-        // A cache would not keep a failure.
-        if flags.any(Flags::TRACED) && ending.returned.outcome.is_success() {
+        if flags.after(ending.returned.outcome).any(Flags::TRACED) {
             self.trace(frame.tally, frame.key, flags, busy.map(|busy| busy + extra.waited));
         }
         if let Some(busy) = busy {
             let took = busy + extra.waited;
-            if flags.any(Flags::RETRY) {
-                frame.tally.stats.retries_succeeded.add(ending.returned.outcome.is_success().into());
-                frame.tally.stats.retry_time.add(took);
-            }
             let weight = self.learn(frame, flags, took);
             self.count_time(frame.tally, flags, took, weight, extra.waited);
             if flags.any(Flags::EXTRA) || took > SLOW_TO_LOG {

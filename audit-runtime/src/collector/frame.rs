@@ -74,13 +74,14 @@ impl Flags {
     pub const SKIPPED: Self = Self(1 << 8);
     /// It goes into the trace of its function's inputs.
     pub const TRACED: Self = Self(1 << 9);
+    /// Its input has so far only failed.
+    pub const RETRY: Self = Self(1 << 10);
 
     // A call with any of the following is no quick call, and has more to do at its end.
     /// Its node learns from it, and it stands for the untimed calls before it.
-    pub const ATTENDED: Self = Self(1 << 10);
+    pub const ATTENDED: Self = Self(1 << 11);
     /// The input was looked up in the shared table, which waits to hear the outcome.
-    pub const COLD: Self = Self(1 << 11);
-    pub const RETRY: Self = Self(1 << 12);
+    pub const COLD: Self = Self(1 << 12);
     /// The input stands for others that are not tracked.
     pub const SAMPLE: Self = Self(1 << 13);
     /// The cost of comparing it is measured.

@@ -36,6 +36,7 @@ impl Outcome {
         Self((fingerprint.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - Self::BITS)) as u32 | 4)
     }
 
+    #[inline]
     pub fn is_success(self) -> bool {
         self.0 >= Self::UNCOMPARED.0
     }
@@ -89,6 +90,8 @@ pub(super) struct Settled {
     /// It began while the first call was open, and that one failed.
     pub was_retry: bool,
     pub differs: bool,
+    /// The input had only failed, and has now succeeded.
+    pub has_recovered: bool,
     /// The input is worth keeping in the thread's own table.
     pub warm: Option<Seen>,
 }
@@ -132,8 +135,12 @@ impl Inputs {
             seen.calls = seen.calls.saturating_add(1);
         }
         let lasts = seen.scope == 0 || seen.calls >= WARM_IN_SCOPE;
-        let warm = seen.outcome.is_success() && (seen.hot || (repeated && lasts));
-        Settled { was_retry, differs, warm: warm.then_some(*seen) }
+        let warm = match seen.outcome {
+            Outcome::ERROR => earlier == Outcome::ERROR && lasts,
+            known => known.is_success() && (seen.hot || (repeated && lasts)),
+        };
+        let has_recovered = matches!(earlier, Outcome::BROKEN | Outcome::ERROR) && outcome.is_success();
+        Settled { was_retry, differs, has_recovered, warm: warm.then_some(*seen) }
     }
 
     /// Tracks an input that has shown itself hot, after about `calls` calls.

@@ -97,6 +97,9 @@ impl Tally {
         if flags.any(Flags::SKIPPED) {
             self.stats.skipped.add(1);
         }
+        if flags.any(Flags::RETRY) {
+            self.stats.retries.add(1);
+        }
     }
 }
 

@@ -64,7 +64,7 @@ use crate::sync::Locked;
 use budget::{Charge, Need};
 use lane::Lane;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
@@ -104,7 +104,6 @@ pub(crate) enum Purpose {
 #[derive(Default)]
 struct Threads {
     lanes: Vec<Arc<Lane>>,
-    #[expect(clippy::vec_box, reason = "a thread holds its recorder by the box")]
     idle: Vec<Box<Recorder>>,
     ever: u64,
     closed: bool,
@@ -116,6 +115,8 @@ struct Function {
     inputs: Locked<inputs::Inputs>,
     /// The size of `inputs`, to be read without its lock.
     input_bytes: AtomicUsize,
+    /// An input that had only failed has since succeeded.
+    has_recovered: AtomicBool,
     /// How many calls have asked to be among the first.
     tickets: AtomicU32,
     untraced: AtomicU64,
@@ -229,6 +230,7 @@ impl Collector {
             site,
             inputs: Locked::default(),
             input_bytes: AtomicUsize::new(0),
+            has_recovered: AtomicBool::new(false),
             tickets: AtomicU32::new(0),
             untraced: AtomicU64::new(0),
             trace: Locked::default(),

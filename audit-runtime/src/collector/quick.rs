@@ -276,6 +276,15 @@ impl Recorder {
         (quick.serial.get() == serial && Flags::from_word(&quick.flags).any(Flags::TIMED)).then(clock::now)
     }
 
+    /// The tally of `serial`, if that is the innermost call, with a frame or without.
+    #[inline]
+    pub(super) fn innermost_tally(&self, serial: u64) -> Option<TallyRef> {
+        match self.chain.is_empty() {
+            true => (self.top().serial == serial).then(|| self.top().tally),
+            false => (self.chain.innermost.quick.serial.get() == serial).then_some(self.chain.innermost),
+        }
+    }
+
     /// If `serial` is the innermost call and a quick one: the most work that its result may take,
     /// if that is wanted.
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -295,7 +304,7 @@ impl Recorder {
             false => clock::is_recent(tally.since.coarse()),
         };
         if is_brief && self.brings_no_news(tally, flags, Outcome(tally.quick.expected.get() as u32), returned) {
-            self.close_usual(tally, flags, end);
+            self.close_usual(tally, flags.after(returned.outcome), end);
         } else {
             self.close_with_frame(end, returned.outcome, returned.how, returned.work);
         }

@@ -2,6 +2,9 @@
 //!
 //! An input that this thread has seen repeated is *warm*: it has an entry in the thread's own table,
 //! and its calls are counted there with no lock. Any other input goes to the shared table.
+//!
+//! An input that keeps failing is warm too. That holds only until any failed input of its function
+//! succeeds, on whatever thread; from then on, the shared table is asked about all of them.
 
 use super::frame::{Flags, Frame};
 use super::inputs::{Arrival, Inputs, Outcome, Seen};
@@ -16,13 +19,18 @@ use std::sync::atomic::Ordering::Relaxed;
 pub(super) struct Warm(pub u64);
 
 impl Warm {
-    /// The input stands for itself alone, and not for a sample. A free slot has no such mark.
+    /// The input stands for itself alone, and not for a sample. A free slot has no such mark, nor has a failure.
     const ITSELF: u64 = 1 << Outcome::BITS;
     const WEAK: u64 = Self::ITSELF << 1;
     pub const CALL: u64 = Self::WEAK << 1;
 
     pub fn calls(&self) -> u64 {
         self.0 / Self::CALL
+    }
+
+    #[inline(always)]
+    fn outcome(&self) -> Outcome {
+        Outcome((self.0 & (Self::ITSELF - 1)) as u32)
     }
 
     pub fn is_weak(&self) -> bool {
@@ -61,7 +69,7 @@ impl Input {
     #[inline(always)]
     fn of_warm(entry: &Word, before: u64, key: u64, flags: Flags) -> Self {
         entry.set(before.wrapping_add(Warm::CALL));
-        Self { key, expected: Outcome((before & (Warm::ITSELF - 1)) as u32), flags: flags | repeat_flag(flags) }
+        Self { key, expected: Warm(before).outcome(), flags: flags | repeat_flag(flags) }
     }
 
     #[inline(always)]
@@ -88,7 +96,12 @@ impl Recorder {
     /// Classifies a call, if that takes no more than a look at the thread's own table.
     #[inline(always)]
     pub(super) fn recognise(&mut self, tally: TallyRef, key: u64, flags: Flags) -> Option<Input> {
-        match self.functions[tally.function].warm.get(key).map(|entry| (entry, entry.get())) {
+        let local = &self.functions[tally.function];
+        match local.warm.get(key).map(|entry| (entry, entry.get())) {
+            Some((_, before)) if Warm(before).outcome() == Outcome::ERROR => {
+                let retry = Input { key, expected: Outcome::ERROR, flags: flags | Flags::RETRY };
+                (!local.shared.has_recovered.load(Relaxed)).then_some(retry)
+            }
             Some((entry, before)) => {
                 let has_place = tally.inside[repeat_flag(flags).alike_index()].get() != 0;
                 (has_place && before & Warm::ITSELF != 0).then(|| Input::of_warm(entry, before, key, flags))
@@ -109,7 +122,8 @@ impl Recorder {
         // Tables take 0 for a free slot.
         let (key, untracked) = (key.max(1), tally.stats.untracked.get());
         if untracked != 0 && !(self.is_tried(key) && self.sift(tally.function, key, flags)) {
-            if let Some(entry) = self.functions[tally.function].warm.get(key) {
+            let warm = self.functions[tally.function].warm.get(key);
+            if let Some(entry) = warm.filter(|entry| Warm(entry.get()).outcome().is_success()) {
                 return Input::of_warm(
                     entry,
                     entry.get(),
@@ -186,10 +200,14 @@ impl Recorder {
         let (weak, is_hit) = (frame.flags.any(Flags::WEAK), frame.flags.any(Flags::CACHE_HIT));
         let alike = Flags::REPEAT | Flags::LOOKALIKE;
         let mut flags = frame.flags.without(alike.when(is_hit));
-        let differs = if frame.flags.any(Flags::COLD) {
+        let differs = if frame.flags.any(Flags::COLD | Flags::RETRY) {
             let shared = local.shared.clone();
             let mut inputs = shared.inputs.lock();
             let settled = inputs.settle(frame.key, outcome, frame.flags.any(alike), is_hit);
+            // The shared table may have dropped an input that is still warm here.
+            if settled.has_recovered || (flags.any(Flags::RETRY) && outcome.is_success()) {
+                shared.has_recovered.store(true, Relaxed);
+            }
             if settled.was_retry {
                 flags = flags.without(alike) | Flags::RETRY;
             }
@@ -231,8 +249,8 @@ impl Local {
     }
 
     fn keep_warm(&mut self, key: u64, seen: Seen) {
-        let marks = if self.stats.untracked.get() != 0 && !seen.hot { 0 } else { Warm::ITSELF }
-            | if seen.weak { Warm::WEAK } else { 0 };
+        let is_itself = seen.outcome.is_success() && (self.stats.untracked.get() == 0 || seen.hot);
+        let marks = if is_itself { Warm::ITSELF } else { 0 } | if seen.weak { Warm::WEAK } else { 0 };
         let entry = marks | u64::from(seen.outcome.0);
         match self.warm.get(key) {
             Some(known) => known.set(known.get() & !(Warm::CALL - 1) | entry),
