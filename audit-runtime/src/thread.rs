@@ -94,7 +94,7 @@ impl Drop for Taken {
         // SAFETY: `self` is being dropped, so its box is not used again.
         let recorder = unsafe { ManuallyDrop::take(&mut self.0) };
         // The slot is empty, so there is nothing to drop and no need to check.
-        std::mem::forget(SLOT.with(|slot| slot.recorder.replace(Some(recorder))));
+        std::mem::forget(swap(Some(recorder)));
     }
 }
 
@@ -123,7 +123,14 @@ impl Drop for Held {
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn take() -> Option<Taken> {
-    SLOT.with(|slot| slot.recorder.take()).map(Taken::new)
+    swap(None).map(Taken::new)
+}
+
+/// Only the slot's address is asked of `with`, as more is not inlined wherever a path is marked cold.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn swap(recorder: Option<Box<Recorder>>) -> Option<Box<Recorder>> {
+    // SAFETY: it has no destructor, so it lasts as long as this thread.
+    unsafe { &*SLOT.with(std::ptr::from_ref) }.recorder.replace(recorder)
 }
 
 /// The recorder as it is, for ending a call.
