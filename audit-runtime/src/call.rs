@@ -10,7 +10,7 @@ use crate::fingerprint::word_of;
 use crate::recording::Origin;
 use crate::site::Site;
 use crate::switch::any_on;
-use crate::thread::{self, Taken};
+use crate::thread::{self, Held, Taken};
 use std::panic::Location;
 
 /// An open call, by its serial; 0 if it is not recorded. Dropping it ends the call with no result.
@@ -70,14 +70,17 @@ pub fn enter(site: &'static Site, instance: u64, mut arguments: impl Arguments) 
 
 #[inline(never)]
 fn enter_any(site: &'static Site, instance: u64, arguments: &mut dyn Arguments) -> Call {
-    let quick =
-        thread::take().filter(Taken::is_valid).and_then(|mut taken| taken.enter_quickly(site, instance, arguments));
-    quick.map_or_else(|| enter_with_frame(site, instance, arguments), Call)
+    let Some(mut taken) = thread::take().filter(Taken::is_valid) else {
+        return thread::recorder().map_or(Call::UNRECORDED, |held| enter_with_frame(held, site, instance, arguments));
+    };
+    match taken.enter_quickly(site, instance, arguments) {
+        Some(serial) => Call(serial),
+        None => enter_with_frame(taken.hold(), site, instance, arguments),
+    }
 }
 
 #[inline(never)]
-fn enter_with_frame(site: &'static Site, instance: u64, arguments: &mut dyn Arguments) -> Call {
-    let Some(mut held) = thread::recorder() else { return Call::UNRECORDED };
+fn enter_with_frame(mut held: Held, site: &'static Site, instance: u64, arguments: &mut dyn Arguments) -> Call {
     let serial = held.enter(site, instance, arguments);
     if serial != 0 {
         held.release_into_call();

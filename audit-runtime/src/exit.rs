@@ -20,9 +20,9 @@ pub(crate) fn close_unread(serial: u64, was_panicking: bool, returns_nothing: bo
         return otherwise(taken, serial, &Returned { outcome: Outcome::BROKEN, ..Returned::NOTHING });
     }
     let returned = if returns_nothing { &Returned::NOTHING } else { &Returned::UNREAD };
-    let Some(mut taken) = close_plain(taken, serial, |_| Returned { how: returned.how, ..Returned::NOTHING }) else {
-        return true;
-    };
+    // The two differ in one field, so the rest stay constants.
+    let read = |_| Returned { how: returned.how, ..Returned::NOTHING };
+    let Some(mut taken) = close_plain(taken, serial, read) else { return true };
     taken.close_uncompared(serial, Flags::NONE) || otherwise(taken, serial, returned)
 }
 
@@ -53,12 +53,13 @@ fn close(taken: Taken, serial: u64, read: impl Fn(Option<usize>) -> Returned) ->
 
 #[inline(always)]
 fn close_stopped(taken: Taken, serial: u64, end: Option<Ticks>, read: impl Fn(Option<usize>) -> Returned) -> bool {
-    let Some(fuel) = taken.quick_fuel(serial) else {
+    let Some(fuel) = taken.usual_fuel(serial) else {
         drop(taken);
-        return close_frame(serial, end, &{ read });
+        return close_unusual(serial, end, &{ read });
     };
     let Returned { outcome, how, work, .. } = read(fuel);
-    close_quickly(taken, end.unwrap_or(0), outcome, how, work);
+    let close = if taken.is_in_frame() { close_framed } else { close_quickly };
+    close(taken, end.unwrap_or(0), outcome, how, work);
     true
 }
 
@@ -68,12 +69,18 @@ fn close_quickly(mut taken: Taken, end: Ticks, outcome: Outcome, how: Option<How
 }
 
 #[inline(never)]
+fn close_framed(mut taken: Taken, end: Ticks, outcome: Outcome, how: Option<How>, work: usize) {
+    taken.exit_innermost(end, &Returned { outcome, how, work, ..Returned::NOTHING });
+    taken.rebase();
+}
+
+#[inline(never)]
 fn close_timed(mut taken: Taken, call: QuickCall, end: Ticks) {
     taken.close_timed(call, end);
 }
 
 #[inline(never)]
-fn close_frame(serial: u64, end: Option<Ticks>, read: &dyn Fn(Option<usize>) -> Returned) -> bool {
+fn close_unusual(serial: u64, end: Option<Ticks>, read: &dyn Fn(Option<usize>) -> Returned) -> bool {
     with_holder(|recorder| recorder.exit(serial, end, read))
 }
 

@@ -43,6 +43,12 @@ impl Taken {
         Self(ManuallyDrop::new(recorder))
     }
 
+    #[inline(always)]
+    pub fn hold(mut self) -> Held {
+        self.catch_up();
+        Held(self)
+    }
+
     /// Whether it may start calls, without another look at the switches.
     #[inline(always)]
     pub fn is_valid(&self) -> bool {
@@ -136,9 +142,7 @@ fn swap(recorder: Option<Box<Recorder>>) -> Option<Box<Recorder>> {
 /// The recorder as it is, for ending a call.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn holder() -> Option<Held> {
-    let mut taken = take()?;
-    taken.catch_up();
-    Some(Held(taken))
+    take().map(Taken::hold)
 }
 
 /// The recorder, if a new call is to be recorded.

@@ -17,6 +17,7 @@ const MAX_SHOWN_INPUTS: usize = 256;
 impl Recorder {
     /// Opens a call of `site` and returns its serial, or 0 if memory has run out and it is only
     /// counted. `instance` tells a generic function's apart.
+    #[inline]
     pub fn enter(&mut self, site: &'static Site, instance: u64, arguments: &mut dyn Arguments) -> u64 {
         self.enter_without(Flags::NONE, site, instance, arguments)
     }

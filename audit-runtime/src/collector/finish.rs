@@ -70,23 +70,25 @@ impl Recorder {
     /// Ends a call that has a frame, and says whether it was open on this thread. `read` is given the
     /// most work that the result may take, if the result is wanted.
     pub fn exit(&mut self, serial: u64, end: Option<Ticks>, read: &dyn Fn(Option<usize>) -> Returned) -> bool {
-        let Some(Ending { index, end, .. }) = self.stop_at(serial, end) else { return false };
-        let Frame { tally, flags, key, expected, start, stolen, displaced, .. } = self.frames[index];
-        let returned = read(flags.fuel(tally));
-        let is_usual = !flags.any(Flags::UNUSUAL)
-            && index == self.depth()
-            && self.brings_no_news(tally, flags, expected, &returned)
-            && if flags.any(Flags::TIMED) { clock::is_brief(start, end) } else { clock::is_recent(start) };
-        if is_usual {
-            self.frames.truncate(index);
-            tally.stats.open.sub(flags.open_amount());
-            self.end_runs(displaced, |_, _, _| ());
-            tally.count_end(flags);
-            self.count_usual(tally, flags.after(returned.outcome), key, (start, stolen), end);
-        } else {
-            self.finish(Ending::new(index, end, returned));
-        }
+        let Some(ending) = self.stop_at(serial, end) else { return false };
+        let Frame { tally, flags, .. } = self.frames[ending.index];
+        self.finish(Ending { returned: read(flags.fuel(tally)), ..ending });
         true
+    }
+
+    /// Ends the innermost call, which has a frame and none of the unusual flags.
+    #[inline(always)]
+    pub fn exit_innermost(&mut self, end: Ticks, returned: &Returned) {
+        let Frame { tally, flags, key, expected, start, stolen, displaced, .. } = *self.top();
+        let is_brief = if flags.any(Flags::TIMED) { clock::is_brief(start, end) } else { clock::is_recent(start) };
+        if !(is_brief && self.brings_no_news(tally, flags, expected, returned)) {
+            return self.finish_innermost(end, *returned);
+        }
+        self.frames.pop();
+        tally.stats.open.sub(flags.open_amount());
+        self.end_runs(displaced, |_, _, _| ());
+        tally.count_end(flags);
+        self.count_usual(tally, flags.after(returned.outcome), key, (start, stolen), end);
     }
 
     /// Whether a result is the expected one, or says nothing that is not known.

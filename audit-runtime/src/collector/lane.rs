@@ -1,9 +1,9 @@
 //! What one recorder publishes. Only its holder writes these words.
 
 use super::Function;
+use super::chain::Quick;
 use super::frame::Flags;
 use super::places::Place;
-use super::quick::Quick;
 use super::reading::Parts;
 use super::runs::Runs;
 use super::since::Since;

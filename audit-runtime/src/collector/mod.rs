@@ -20,6 +20,7 @@
 mod account;
 mod ahead;
 mod budget;
+mod chain;
 mod enter;
 mod finish;
 mod frame;

@@ -1,79 +1,24 @@
 //! The quick way, for a call that is like its node's last: one that is not due for attention, is not
-//! inside another call of its function, and whose input is warm or is not tracked.
-//!
-//! Such a call gets no frame. What a frame would hold stays in its tally, and the tally goes on a
-//! [`Chain`], above one that stands for the innermost frame. All else in the collector knows only
-//! frames. So [`Recorder::catch_up`] makes frames of the open quick calls before any of that runs,
-//! and [`Recorder::rebase`] comes after it.
+//! inside another call of its function, and whose input is warm or is not tracked. Such a call gets no
+//! frame, but a link in the `chain`.
 //!
 //! The commonest quick call is *plain*: a repeat, either untimed or timed by the CPU's counter. It takes
 //! the same steps, inlined with its flags known, which leaves no test of them. A debug build inlines
 //! less, as that is slow to compile.
 
 use super::finish::Returned;
-use super::frame::{Flags, Frame, Position};
+use super::frame::Flags;
 use super::inputs::Outcome;
 use super::lane::TallyRef;
 use super::reading::{NOTABLE_WORK, Read, Reading};
 use super::recorder::{Recorder, address};
-use super::repeats::{Input, salt};
+use super::repeats::Input;
 use super::since::Way;
 use crate::arguments::Arguments;
 use crate::clock::{self, Ticks};
 use crate::recording::How;
 use crate::site::Site;
-use crate::sync::Private;
 
-/// A tally's open quick call.
-#[derive(Default)]
-pub(super) struct Quick {
-    serial: Private,
-    /// The next on the chain. Only its base has none.
-    outer: Private<Option<TallyRef>>,
-    /// The place inside it.
-    place: Private,
-    flags: Private,
-    expected: Private,
-    key: Private,
-    /// Set only if it is timed.
-    stolen: Private,
-    /// Another open call can have the same place inside, so a run that starts here may displace one.
-    pub shares_place: Private,
-}
-
-/// The tallies of the open quick calls, each linked to the one outside it.
-pub(super) struct Chain {
-    innermost: TallyRef,
-    base: TallyRef,
-}
-
-impl Chain {
-    pub fn new(base: TallyRef) -> Self {
-        Self { innermost: base, base }
-    }
-
-    #[inline(always)]
-    fn is_empty(&self) -> bool {
-        self.innermost == self.base
-    }
-
-    #[inline(always)]
-    fn push(&mut self, tally: TallyRef) {
-        tally.quick.outer.set(Some(std::mem::replace(&mut self.innermost, tally)));
-    }
-
-    /// Takes off `tally`, the innermost.
-    #[inline(always)]
-    fn pop(&mut self, tally: TallyRef) {
-        self.innermost = tally.quick.outer.get().unwrap_or(tally);
-    }
-
-    fn take_innermost(&mut self) -> Option<TallyRef> {
-        (!self.is_empty()).then_some(self.innermost).inspect(|&tally| self.pop(tally))
-    }
-}
-
-const NOWHERE: u32 = u32::MAX - 1;
 const PLAIN_AT_START: Flags = Flags::COMPARED;
 const PLAIN: Flags = Flags::COMPARED.with(Flags::REPEAT);
 const PLAIN_TIMED: Flags = PLAIN.with(Flags::TIMED);
@@ -285,13 +230,19 @@ impl Recorder {
         }
     }
 
-    /// If `serial` is the innermost call and a quick one: the most work that its result may take,
-    /// if that is wanted.
+    /// If `serial` is the innermost call and has none of the unusual flags: the most work that its
+    /// result may take, if that is wanted.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn quick_fuel(&self, serial: u64) -> Option<Option<usize>> {
+    pub fn usual_fuel(&self, serial: u64) -> Option<Option<usize>> {
         let tally = self.chain.innermost;
-        (!self.chain.is_empty() && tally.quick.serial.get() == serial)
-            .then(|| Flags::from_word(&tally.quick.flags).fuel(tally))
+        let flags = Flags::from_word(&tally.quick.flags);
+        (tally.quick.serial.get() == serial && !flags.any(Flags::UNUSUAL)).then(|| flags.fuel(tally))
+    }
+
+    /// Whether the innermost call has a frame.
+    #[inline(always)]
+    pub fn is_in_frame(&self) -> bool {
+        self.chain.is_empty()
     }
 
     /// Ends the innermost call, a quick one.
@@ -329,68 +280,5 @@ impl Recorder {
     fn unlink(&mut self, tally: TallyRef, flags: Flags) {
         self.chain.pop(tally);
         tally.count_end(flags);
-    }
-
-    fn with_frames<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.catch_up();
-        let result = work(self);
-        self.rebase();
-        result
-    }
-
-    /// Gives each open quick call the frame that it would have had.
-    #[inline(always)]
-    pub fn catch_up(&mut self) {
-        if !self.chain.is_empty() {
-            self.make_frames();
-        }
-    }
-
-    #[inline(never)]
-    fn make_frames(&mut self) {
-        // The outermost has to come first, so the links are turned round.
-        let mut turned = Chain::new(self.chain.base);
-        while let Some(tally) = self.chain.take_innermost() {
-            turned.push(tally);
-        }
-        while let Some(tally) = turned.take_innermost() {
-            self.make_frame(tally);
-        }
-    }
-
-    fn make_frame(&mut self, tally: TallyRef) {
-        let (quick, flags) = (&tally.quick, Flags::from_word(&tally.quick.flags));
-        let (start, stolen) = match flags.any(Flags::TIMED) {
-            true => (tally.since.ticks(), quick.stolen.get()),
-            false => (tally.since.coarse(), self.stolen),
-        };
-        tally.since.give_frame();
-        tally.stats.open.add(flags.open_amount());
-        self.frames.push(Frame {
-            serial: quick.serial.get(),
-            key: quick.key.get(),
-            start,
-            stolen,
-            position: Position { place: quick.place.get() as u32, ..self.position() },
-            tally,
-            displaced: self.displaced.len() as u32,
-            expected: Outcome(quick.expected.get() as u32),
-            flags,
-            weight: 1,
-        });
-    }
-
-    /// Has the chain start from the frame that is now the innermost.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn rebase(&mut self) {
-        let (top, base) = (self.top(), &self.chain.base.quick);
-        let is_marker = top.flags.any(Flags::MARKER);
-        let shares_place = if is_marker { self.depth() > 0 } else { top.tally.quick.shares_place.get() != 0 };
-        base.shares_place.set((shares_place || top.flags.any(Flags::NESTED)).into());
-        base.serial.set(top.owner());
-        Flags::TIMED.when(top.flags.any(Flags::TIMED)).into_word(&base.flags);
-        // Only the long way hands a transient recorder back.
-        base.place.set(if self.transient { NOWHERE } else { top.position.place }.into());
-        self.salt = salt(top.position.scope);
     }
 }

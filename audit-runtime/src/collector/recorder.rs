@@ -1,13 +1,13 @@
 //! A thread's private side of the collector, and how it grows.
 
 use super::budget::{self, Charge, Need};
+use super::chain::Chain;
 use super::frame::{Extra, Flags, Frame, Position};
 use super::lane::{Lane, Stats, Tally, TallyRef};
 use super::meters::name_key;
 use super::pace::{Cadence, HashCost, Random};
 use super::park::Parked;
 use super::places::{MAX_DEPTH, places};
-use super::quick::Chain;
 use super::reading::{Details, MAX_PARTS};
 use super::recent::Recent;
 use super::runs::Run;
