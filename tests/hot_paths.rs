@@ -230,17 +230,35 @@ fn a_result_that_first_differs_late_takes_the_proof_away() {
     });
 }
 
+#[audited(skip(is_up))]
+fn connect(host: u32, is_up: bool) -> Result<u32, ()> {
+    is_up.then_some(host).ok_or(())
+}
+
+fn on_another_thread(work: impl FnOnce() + Send) {
+    let context = audited::context();
+    std::thread::scope(|threads| _ = threads.spawn(|| context.run(work)));
+}
+
+#[test]
+fn a_success_is_not_missed_for_an_input_that_kept_failing_and_then_left_the_sample() {
+    let calls = |is_up| (0..40_000).for_each(|n| _ = connect(n % 4, is_up));
+    let (_, report) = capture(|| {
+        calls(false);
+        on_another_thread(|| {
+            (100..500_000).for_each(|host| _ = connect(host, true));
+            calls(true);
+        });
+        calls(false);
+    });
+    assert!(report.multipliers.is_empty() && report.suspects.len() == 1, "{report}");
+    assert!(report.function("connect").unwrap().retries <= 40_000);
+}
+
 #[test]
 fn an_input_that_kept_failing_is_repeated_once_any_thread_has_succeeded_with_it() {
-    #[audited(skip(is_up))]
-    fn connect(host: u8, is_up: bool) -> Result<u8, ()> {
-        is_up.then_some(host).ok_or(())
-    }
     let calls = |times, is_up| (0..times).for_each(|_| _ = connect(1, is_up));
-    let elsewhere = || {
-        let context = audited::context();
-        std::thread::scope(|threads| _ = threads.spawn(|| context.run(|| calls(1, true))));
-    };
+    let elsewhere = || on_another_thread(|| calls(1, true));
     for succeed_once in [&(|| calls(1, true)) as &dyn Fn(), &elsewhere] {
         let after_failures = |is_up| capture(|| (calls(50_000, false), succeed_once(), calls(500, is_up))).1;
         let report = after_failures(true);

@@ -50,7 +50,7 @@ fn describe(facts: &Facts, waste: &Waste, id: usize, function: &Function) -> Fun
         panics: outcomes.panics,
         cancelled: outcomes.cancelled,
         unfinished: outcomes.unfinished,
-        outcomes: attempts(outcomes, call_count),
+        outcomes: attempts(outcomes, call_count, total_duration),
         items: function.items,
         items_per_second: ratio(function.items as f64, total_duration),
         calls_per_second: ratio(call_count as f64, total_duration),
@@ -64,7 +64,9 @@ fn describe(facts: &Facts, waste: &Waste, id: usize, function: &Function) -> Fun
     }
 }
 
-fn attempts(outcomes: &audit_runtime::recording::Outcomes, calls: u64) -> Outcomes {
+fn attempts(outcomes: &audit_runtime::recording::Outcomes, calls: u64, total_duration: f64) -> Outcomes {
+    // It can be an estimate, and has a retry inside a retry twice.
+    let retry_duration = seconds(outcomes.retry_time).min(total_duration);
     let (attempts, errors) = (calls.saturating_sub(outcomes.unfinished), outcomes.errors.values().sum::<u64>());
     let failures = errors + outcomes.panics + outcomes.cancelled + outcomes.silent_timeouts;
     Outcomes {
@@ -76,8 +78,8 @@ fn attempts(outcomes: &audit_runtime::recording::Outcomes, calls: u64) -> Outcom
         ),
         retries_succeeded: outcomes.retries_succeeded,
         retries_failed: outcomes.retries.saturating_sub(outcomes.retries_succeeded),
-        retry_duration: seconds(outcomes.retry_time),
-        avg_retry_duration: ratio(seconds(outcomes.retry_time), outcomes.retries as f64),
+        retry_duration,
+        avg_retry_duration: ratio(retry_duration, outcomes.retries as f64),
     }
 }
 

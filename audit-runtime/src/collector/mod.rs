@@ -116,8 +116,8 @@ struct Function {
     inputs: Locked<inputs::Inputs>,
     /// The size of `inputs`, to be read without its lock.
     input_bytes: AtomicUsize,
-    /// An input that had only failed has since succeeded.
-    has_recovered: AtomicBool,
+    /// An input that had only failed has since succeeded, or could do so unseen as inputs are sampled.
+    doubts_failures: AtomicBool,
     /// How many calls have asked to be among the first.
     tickets: AtomicU32,
     untraced: AtomicU64,
@@ -231,7 +231,7 @@ impl Collector {
             site,
             inputs: Locked::default(),
             input_bytes: AtomicUsize::new(0),
-            has_recovered: AtomicBool::new(false),
+            doubts_failures: AtomicBool::new(false),
             tickets: AtomicU32::new(0),
             untraced: AtomicU64::new(0),
             trace: Locked::default(),

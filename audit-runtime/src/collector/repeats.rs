@@ -4,7 +4,7 @@
 //! and its calls are counted there with no lock. Any other input goes to the shared table.
 //!
 //! An input that keeps failing is warm too. That holds only until any failed input of its function
-//! succeeds, on whatever thread; from then on, the shared table is asked about all of them.
+//! succeeds, on whatever thread, or the shared table drops inputs; from then on, that is asked.
 
 use super::frame::{Flags, Frame};
 use super::inputs::{Arrival, Inputs, Outcome, Seen};
@@ -100,7 +100,7 @@ impl Recorder {
         match local.warm.get(key).map(|entry| (entry, entry.get())) {
             Some((_, before)) if Warm(before).outcome() == Outcome::ERROR => {
                 let retry = Input { key, expected: Outcome::ERROR, flags: flags | Flags::RETRY };
-                (!local.shared.has_recovered.load(Relaxed)).then_some(retry)
+                (!local.shared.doubts_failures.load(Relaxed)).then_some(retry)
             }
             Some((entry, before)) => {
                 let has_place = tally.inside[repeat_flag(flags).alike_index()].get() != 0;
@@ -204,14 +204,16 @@ impl Recorder {
             let shared = local.shared.clone();
             let mut inputs = shared.inputs.lock();
             let settled = inputs.settle(frame.key, outcome, frame.flags.any(alike), is_hit);
-            // The shared table may have dropped an input that is still warm here.
-            if settled.has_recovered || (flags.any(Flags::RETRY) && outcome.is_success()) {
-                shared.has_recovered.store(true, Relaxed);
+            if settled.has_recovered {
+                shared.doubts_failures.store(true, Relaxed);
             }
             if settled.was_retry {
                 flags = flags.without(alike) | Flags::RETRY;
             }
-            if let Some(seen) = settled.warm.filter(|_| local.stats.untracked.get() == inputs.untracked) {
+            let is_usable = |seen: &Seen| seen.outcome.is_success() || !shared.doubts_failures.load(Relaxed);
+            if let Some(seen) =
+                settled.warm.filter(is_usable).filter(|_| local.stats.untracked.get() == inputs.untracked)
+            {
                 if local.warm.is_full() && local.warm.len() >= 1024 && inputs.has_scopes() {
                     local.start_over(&mut inputs);
                 }
@@ -288,6 +290,7 @@ impl Function {
     fn change_inputs<T>(&self, change: impl FnOnce(&mut Inputs) -> T) -> T {
         let mut inputs = self.inputs.lock();
         let result = change(&mut inputs);
+        self.doubts_failures.fetch_or(inputs.untracked != 0, Relaxed);
         self.input_bytes.store(inputs.bytes(), Relaxed);
         result
     }

@@ -144,7 +144,7 @@ impl<T: Fingerprint> Fingerprint for Option<T> {
 
     #[inline]
     fn digest(&self, fuel: usize) -> Digest {
-        self.as_ref().map_or(Digest::free(0, How::Fingerprint), |value| value.digest(fuel).wrapped())
+        self.as_ref().map_or(Digest::NONE, |value| value.digest(fuel).wrapped())
     }
 }
 

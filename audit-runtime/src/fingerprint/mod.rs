@@ -104,12 +104,16 @@ pub struct Digest {
 }
 
 impl Digest {
+    /// Not 0, which [`fold`] makes of its own constants.
+    const NONE: Self = Self::free(ODD, How::Fingerprint);
+
     #[inline]
-    pub(crate) fn free(value: u64, how: How) -> Self {
-        Self { value, is_mixed: false, how, work: 0, size: Footprint::default() }
+    pub(crate) const fn free(value: u64, how: How) -> Self {
+        Self { value, is_mixed: false, how, work: 0, size: Footprint { bytes: 0, blocks: 0 } }
     }
 
     /// A well mixed key for what `before` stands for and then this. A hash needs no second mixing.
+    /// A list starts from its function's `instance`, without which `(a, Some(b))` would be `(b, Some(a))`.
     #[inline(always)]
     pub(crate) fn after(&self, before: u64) -> u64 {
         if self.is_mixed { before.wrapping_mul(ODD) ^ self.value } else { fold(before ^ self.value) }

@@ -41,6 +41,7 @@ fn options_and_tuples_of_numbers_stay_apart() {
     assert_eq!(options.iter().map(|option| of!(*option).value).collect::<HashSet<_>>().len(), options.len());
     let grid = (0..1_000_000u32).map(|n| of!((n % 100, f64::from(n / 100 % 100), u128::from(n / 10_000))).after(0));
     assert_eq!(grid.collect::<HashSet<_>>().len(), 1_000_000);
+    assert_ne!(of!(Some(0xa076_1d64_78bd_642f_u64)).value, of!(None::<u64>).value);
     assert_ne!(of!(Some("")).value, of!(None::<&str>).value);
     assert_eq!(of!(Some(&raw const options)).how, How::Address);
 }
