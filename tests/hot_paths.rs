@@ -242,17 +242,20 @@ fn on_another_thread(work: impl FnOnce() + Send) {
 
 #[test]
 fn a_success_is_not_missed_for_an_input_that_kept_failing_and_then_left_the_sample() {
-    let calls = |is_up| (0..40_000).for_each(|n| _ = connect(n % 4, is_up));
-    let (_, report) = capture(|| {
-        calls(false);
-        on_another_thread(|| {
-            (100..500_000).for_each(|host| _ = connect(host, true));
-            calls(true);
+    // By chance an input stays in the sample, so several are tried.
+    for host in 0..3 {
+        let calls = |is_up| (0..20_000).for_each(|_| _ = connect(host, is_up));
+        let (_, report) = capture(|| {
+            calls(false);
+            on_another_thread(|| {
+                (100..500_000).for_each(|other| _ = connect(other, true));
+                calls(true);
+            });
+            calls(false);
         });
-        calls(false);
-    });
-    assert!(report.multipliers.is_empty() && report.suspects.len() == 1, "{report}");
-    assert!(report.function("connect").unwrap().retries <= 40_000);
+        assert!(report.multipliers.is_empty() && report.suspects.len() == 1, "{report}");
+        assert!(report.function("connect").unwrap().retries <= 20_000);
+    }
 }
 
 #[test]
