@@ -27,7 +27,7 @@ impl Recorder {
         self.enter_without(Flags::COMPARED | Flags::MEASURED, site, 0, details)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn enter_without(
         &mut self,
         unwanted: Flags,
@@ -45,7 +45,7 @@ impl Recorder {
     }
 
     /// The tally and the flags for a call of `site`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn plan(&mut self, site: &'static Site) -> Option<(TallyRef, Flags)> {
         let tally = self.known_tally(self.position().place, site).or_else(|| self.first_tally(site))?;
         if tally.countdown.get() == 0 {
@@ -67,7 +67,7 @@ impl Recorder {
         tally
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn open_read(&mut self, tally: TallyRef, flags: Flags, mut read: Read) -> u64 {
         if flags.any(Flags::MEASURED) {
             self.measure_arguments(tally, read.work);
@@ -94,7 +94,7 @@ impl Recorder {
         self.push(tally, scope, input)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn push(&mut self, tally: TallyRef, scope: u32, Input { key, expected, flags }: Input) -> u64 {
         let (open, place) = (tally.stats.open.get(), tally.inside[flags.alike_index()].get() as u32);
         tally.stats.open.set(open + flags.open_amount());
@@ -118,7 +118,7 @@ impl Recorder {
 
     /// Takes the steps since the innermost call was opened off its time, if it is a sample that stands
     /// for others. They are slow then, as they are seldom taken.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn start_sample_now(&mut self) {
         let top = self.top();
         if top.weight > 1 {
@@ -128,7 +128,7 @@ impl Recorder {
     }
 
     /// The flags and the key for an input.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn notice(&mut self, tally: TallyRef, flags: Flags, read: Read) -> (Flags, u64) {
         if read.work > NOTABLE_WORK || (read.weak && !self.functions[tally.function].seen_weak) {
             self.notice_surprise(tally, flags, read.weak, read.work);
@@ -266,7 +266,7 @@ impl Recorder {
 }
 
 /// Whether a call lies inside others of its function, given that function's `open` word.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn nesting(open: u64, flags: Flags) -> Flags {
     if open == 0 {
         return Flags::NONE;

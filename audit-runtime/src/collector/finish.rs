@@ -54,13 +54,13 @@ impl Ending {
 
 impl Flags {
     /// The most work that the call's result may take, if that is wanted.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn fuel(self, tally: TallyRef) -> Option<usize> {
         self.any(Self::COMPARED).then(|| tally.fuel.get() as usize)
     }
 
     /// A cache would not keep a failure, so that stays out of the trace.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn after(self, outcome: Outcome) -> Self {
         self.without(Self::TRACED.when(!outcome.is_success()))
     }
@@ -77,7 +77,7 @@ impl Recorder {
     }
 
     /// Ends the innermost call, which has a frame and none of the unusual flags.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn exit_innermost(&mut self, end: Ticks, returned: &Returned) {
         let Frame { tally, flags, key, expected, start, stolen, displaced, .. } = *self.top();
         let is_brief = if flags.any(Flags::TIMED) { clock::is_brief(start, end) } else { clock::is_recent(start) };
@@ -92,7 +92,7 @@ impl Recorder {
     }
 
     /// Whether a result is the expected one, or says nothing that is not known.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn brings_no_news(&self, tally: TallyRef, flags: Flags, expected: Outcome, returned: &Returned) -> bool {
         returned.work <= NOTABLE_WORK
             && match returned.outcome {
@@ -258,7 +258,7 @@ impl Recorder {
     }
 
     /// When a timed call would have begun, had the toolkit taken none of its time.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn busy_since(&self, start: Ticks, stolen: Ticks) -> Ticks {
         start.wrapping_add(self.stolen.wrapping_sub(stolen) + clock::read_cost())
     }

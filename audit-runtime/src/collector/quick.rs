@@ -28,19 +28,19 @@ const PLAIN_TIMED: Flags = PLAIN.with(Flags::TIMED);
 pub(crate) struct QuickCall(TallyRef);
 
 impl QuickCall {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn read(self, instance: u64, arguments: &mut (impl Arguments + ?Sized)) -> Read {
         Reading::of(arguments, instance, self.fuel(), &self.0.last_parts, None)
     }
 
     /// The most work that one value may take.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn fuel(self) -> usize {
         self.0.fuel.get() as usize
     }
 
     /// Whether its result brings nothing new.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn expects(self, returned: &Returned) -> bool {
         u64::from(returned.outcome.0) == self.0.quick.expected.get() && returned.work <= NOTABLE_WORK
     }
@@ -94,7 +94,7 @@ impl Recorder {
     }
 
     /// Opens a call of any flags if it can be a quick one, and returns its serial.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn enter_quickly(&mut self, site: &'static Site, instance: u64, arguments: &mut dyn Arguments) -> Option<u64> {
         let tally = self.known_tally(self.chain.innermost.quick.place.get() as u32, site)?;
         let call = if tally.can_be_quick { self.plan_quickly(tally) } else { None }?;
@@ -107,7 +107,7 @@ impl Recorder {
     }
 
     /// Opens a planned call that is not plain.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn open_other(&mut self, call: QuickCall, read: Read) -> u64 {
         match Flags::from_word(&call.0.usual) {
             PLAIN_AT_START if !read.is_odd() => self.open_by_key(call.0, PLAIN_AT_START, read.key, read.changed),
@@ -166,7 +166,7 @@ impl Recorder {
     }
 
     /// Takes our own steps for a timed call off its callers' time.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn take_toll(&mut self, tally: TallyRef) {
         self.stolen += tally.toll.get();
         tally.quick.stolen.set(self.stolen);
@@ -194,7 +194,7 @@ impl Recorder {
     }
 
     /// The same if it was timed.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn close_timed(&mut self, QuickCall(tally): QuickCall, end: Ticks) {
         self.close_usual(tally, PLAIN_TIMED, end);
     }
@@ -240,13 +240,13 @@ impl Recorder {
     }
 
     /// Whether the innermost call has a frame.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn is_in_frame(&self) -> bool {
         self.chain.is_empty()
     }
 
     /// Ends the innermost call, a quick one.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn close_quickly(&mut self, end: Ticks, returned: &Returned) {
         let tally = self.chain.innermost;
         let flags = Flags::from_word(&tally.quick.flags);
@@ -261,7 +261,7 @@ impl Recorder {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn close_usual(&mut self, tally: TallyRef, flags: Flags, end: Ticks) {
         let start = (tally.since.ticks(), tally.quick.stolen.get());
         self.unlink(tally, flags);

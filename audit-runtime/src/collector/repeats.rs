@@ -28,7 +28,7 @@ impl Warm {
         self.0 / Self::CALL
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn outcome(&self) -> Outcome {
         Outcome((self.0 & (Self::ITSELF - 1)) as u32)
     }
@@ -53,31 +53,31 @@ pub(super) struct Input {
     pub flags: Flags,
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn repeat_flag(flags: Flags) -> Flags {
     if flags.any(Flags::WEAK) { Flags::LOOKALIKE } else { Flags::REPEAT }
 }
 
 /// What a scope adds to the keys of the inputs in it.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn salt(scope: u32) -> u64 {
     if scope == 0 { 0 } else { crate::fingerprint::fold(scope.into()) }
 }
 
 impl Input {
     /// Counts a call in its input's warm entry, which held `before`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn of_warm(entry: &Word, before: u64, key: u64, flags: Flags) -> Self {
         entry.set(before.wrapping_add(Warm::CALL));
         Self { key, expected: Warm(before).outcome(), flags: flags | repeat_flag(flags) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn none(flags: Flags) -> Self {
         Self { key: 0, expected: Outcome::UNCOMPARED, flags }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn unseen(key: u64, flags: Flags) -> Self {
         Self { key, expected: Outcome::UNCOMPARED, flags: flags.without(Flags::COMPARED) | Flags::UNSEEN }
     }
@@ -85,7 +85,7 @@ impl Input {
 
 impl Recorder {
     /// Classifies a call whose input is warm, and where it should be in the thread's own table.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn recognise_at_a_glance(&mut self, tally: TallyRef, key: u64, flags: Flags) -> Option<Input> {
         // SAFETY: `self` has the table, and does not change it here.
         let entry = unsafe { tally.stats.warm.glance_as_writer(key) }?;
@@ -94,7 +94,7 @@ impl Recorder {
     }
 
     /// Classifies a call, if that takes no more than a look at the thread's own table.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn recognise(&mut self, tally: TallyRef, key: u64, flags: Flags) -> Option<Input> {
         let local = &self.functions[tally.function];
         match local.warm.get(key).map(|entry| (entry, entry.get())) {
@@ -111,7 +111,7 @@ impl Recorder {
     }
 
     /// The serial moves on at every call, so mixed with the key it makes a fair enough coin.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn is_tried(&self, key: u64) -> bool {
         (key ^ self.serial).wrapping_mul(0x9e37_79b9_7f4a_7c15) < u64::MAX / u64::from(SIFT_ONE_IN)
     }
