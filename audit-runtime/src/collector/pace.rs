@@ -146,6 +146,9 @@ impl Recorder {
     pub(super) fn attend(&mut self, tally: TallyRef) -> Flags {
         let (index, function) = (tally.node, tally.function);
         let settings = crate::settings();
+        if let Some(beat) = clock::due_beat() {
+            self.off_the_clock(|_| beat());
+        }
         self.recent.keep(tally);
         let mut markers = self.frames.iter().rev().take_while(|frame| frame.flags.any(Flags::MARKER));
         tally.is_outermost.set((markers.clone().count() == self.frames.len()).into());

@@ -1,11 +1,13 @@
 //! What the runtime needs of the system. Build with `--cfg audited_portable` to try the portable
 //! path on Unix.
 
+mod alarm;
 #[cfg(not(all(unix, not(audited_portable))))]
 mod portable;
 #[cfg(all(unix, not(audited_portable)))]
 mod unix;
 
+pub(crate) use alarm::Alarm;
 #[cfg(not(all(unix, not(audited_portable))))]
 pub use portable::*;
 #[cfg(all(unix, not(audited_portable)))]

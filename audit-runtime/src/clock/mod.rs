@@ -3,9 +3,12 @@
 //! Nothing waits to calibrate. The counter's rate is its progress since the start over the system
 //! clock's, which is good to a fraction of a percent at once and is refined as the run goes on.
 
+mod coarse;
+
+pub(crate) use coarse::*;
+
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// A reading of the counter, or the difference of two.
@@ -14,10 +17,6 @@ pub(crate) type Nanos = u64;
 
 pub(crate) const MICROSECOND: Nanos = 1_000;
 pub(crate) const MILLISECOND: Nanos = 1_000_000;
-/// The coarse clock's step. Waking its thread takes up to 20 µs of CPU time.
-const BEAT: Nanos = 8 * MILLISECOND;
-/// An untimed call that seems this long was slow, and did not merely meet a beat.
-pub(crate) const SLOW: Nanos = 7 * MILLISECOND;
 
 /// A millisecond at most.
 const BRIEF: Ticks = 1 << 19;
@@ -26,10 +25,6 @@ static USES_COUNTER: AtomicBool = AtomicBool::new(false);
 /// Nanoseconds per tick, times 2^32.
 static RATE: AtomicU64 = AtomicU64::new(1 << 32);
 static CALIBRATED_OVER: AtomicU64 = AtomicU64::new(i64::MAX as u64);
-/// It is never 0, which stands for no time.
-static COARSE: AtomicU64 = AtomicU64::new(BEAT);
-/// When it last moved, on the system clock.
-static LAST_BEAT: AtomicU64 = AtomicU64::new(0);
 static READ_COST: AtomicU64 = AtomicU64::new(0);
 static ORIGIN: OnceLock<(Instant, Ticks)> = OnceLock::new();
 
@@ -148,45 +143,6 @@ pub(crate) fn nanos_in(duration: Duration) -> Nanos {
 
 pub(crate) fn ticks_in(time: Nanos) -> Ticks {
     (time as f64 * (1u64 << 32) as f64 / RATE.load(Relaxed) as f64) as Ticks
-}
-
-/// A clock that costs one load. It stands still until [`keep_coarse_time`] is called.
-#[inline]
-pub(crate) fn coarse() -> Nanos {
-    COARSE.load(Relaxed)
-}
-
-/// Whether [`coarse`] has stood still since this reading of it.
-#[inline(always)]
-pub(crate) fn is_recent(start: Nanos) -> bool {
-    coarse() == start
-}
-
-/// The time since a reading of [`coarse`], to within half a beat; 0 if it has stood still.
-#[inline]
-pub(crate) fn roughly_since(start: Nanos) -> Nanos {
-    match COARSE.load(Acquire).saturating_sub(start) {
-        0 => 0,
-        beats => beats - BEAT / 2 + elapsed().saturating_sub(LAST_BEAT.load(Relaxed)),
-    }
-}
-
-/// Starts the thread behind [`coarse`], and says whether it runs.
-pub(crate) fn keep_coarse_time() -> bool {
-    static RUNNING: OnceLock<bool> = OnceLock::new();
-    *RUNNING.get_or_init(|| {
-        crate::background::spawn("audited-clock", || {
-            loop {
-                std::thread::sleep(Duration::from_nanos(BEAT));
-                let now = elapsed();
-                let passed = now - LAST_BEAT.swap(now, Relaxed);
-                // A late beat counts as a short one, or whichever call it met would look slow.
-                COARSE.fetch_add(passed.clamp(BEAT, BEAT + MILLISECOND), Release);
-                crate::site::readmit_trivial(coarse());
-            }
-        })
-        .is_some()
-    })
 }
 
 #[cfg(all(target_arch = "x86_64", not(audited_portable)))]
