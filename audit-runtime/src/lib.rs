@@ -60,7 +60,7 @@ pub mod expansion {
     pub use crate::arguments::{Argument, Describe, InTurn, Key, UnmarkedArgument};
     pub use crate::call::{Call, Guard, enter, enter_unmarked, instance, recorded, recorded_unmarked};
     pub use crate::collector::Reading;
-    pub use crate::fingerprint::{Fingerprint, Fingerprinter, ladder, outcome, shape};
+    pub use crate::fingerprint::{Digest, Fingerprint, Fingerprinter, ladder, outcome, shape};
     pub use crate::future::{Launch, audit_async, awaited, defer};
     pub use crate::marks::{checkpoint, text};
     pub use crate::metrics::{count, observe};
@@ -72,7 +72,7 @@ pub mod expansion {
     pub use std::clone::Clone;
     pub use std::future::Future;
     pub use std::option::Option::{self, None, Some};
-    pub use std::primitive::{f64, str};
+    pub use std::primitive::{f64, str, usize};
     pub use std::result::Result::{Err, Ok};
     pub use std::{cfg, stringify};
 }

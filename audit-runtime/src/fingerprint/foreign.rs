@@ -10,6 +10,7 @@ use std::panic;
 const DEBUG_BYTES: usize = 4096;
 
 /// A second panic inside a panic hook aborts, so a panicking thread runs none of the user's code.
+#[inline]
 pub(super) fn may_run_user_code(to: &mut Fingerprinter) -> bool {
     let panicking = std::thread::panicking();
     if panicking {
@@ -25,8 +26,9 @@ impl<T: Hash + ?Sized> Fingerprint for ByHash<'_, T> {
         feed_hash(&|hasher| self.0.hash(hasher), to);
     }
 
+    #[inline]
     fn digest(&self, fuel: usize) -> Digest {
-        digest_hash(&|hasher| self.0.hash(hasher), fuel)
+        Fingerprinter::digest_with(|to| run_hash(|hasher| self.0.hash(hasher), to), 0, fuel)
     }
 }
 
@@ -37,13 +39,8 @@ fn feed_hash(hash: &dyn Fn(&mut AsHasher), to: &mut Fingerprinter) {
     to.add(&value);
 }
 
-#[inline(never)]
-fn digest_hash(hash: &dyn Fn(&mut AsHasher), fuel: usize) -> Digest {
-    Fingerprinter::digest_with(|to| run_hash(hash, to), 0, fuel)
-}
-
 #[inline]
-fn run_hash(hash: &dyn Fn(&mut AsHasher), to: &mut Fingerprinter) {
+fn run_hash(hash: impl Fn(&mut AsHasher), to: &mut Fingerprinter) {
     if may_run_user_code(to) {
         to.note(How::Hash);
         hash(&mut AsHasher(to));
@@ -67,7 +64,7 @@ macro_rules! write_numbers {
     ($($method:ident: $type:ty),*) => {$(
         #[inline]
         fn $method(&mut self, number: $type) {
-            self.checked().raw(&number.to_ne_bytes());
+            self.checked().word(number as u64, size_of::<$type>());
         }
     )*};
 }
@@ -117,9 +114,9 @@ struct DebugText<'a> {
 impl Write for DebugText<'_> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         let taken = text.len().min(self.room);
-        self.to.raw(&text.as_bytes()[..taken]);
+        self.to.run(&text.as_bytes()[..taken]);
         // Formatting costs far more than the bytes that it makes.
-        self.to.work += 16;
+        self.to.spend(16);
         self.room -= taken;
         if self.room > 0 && self.to.may_go_on() { Ok(()) } else { Err(fmt::Error) }
     }

@@ -73,10 +73,14 @@ pub(super) fn stack_position() -> usize {
 /// The position below which a comparison that starts here must stop.
 #[inline]
 pub(super) fn stack_floor() -> usize {
-    let end = STACK_END.get().unwrap_or_else(|| {
-        STACK_END.set(Some(crate::os::stack_end().unwrap_or(0)));
-        STACK_END.get().unwrap_or(0)
-    });
+    #[cold]
+    #[inline(never)]
+    fn find_end() -> usize {
+        let end = crate::os::stack_end().unwrap_or(0);
+        STACK_END.set(Some(end));
+        end
+    }
+    let end = STACK_END.get().unwrap_or_else(find_end);
     let here = stack_position();
     // On a coroutine's stack, `end` belongs to another stack and says nothing.
     let half_of_the_rest = here.checked_sub(end).map_or(usize::MAX, |rest| rest / 2);

@@ -1,6 +1,7 @@
 //! Turns a value into 64 bits that are equal when the values are, and says how far to trust them.
 
 mod containers;
+mod fingerprinter;
 mod foreign;
 mod guard;
 #[doc(hidden)]
@@ -14,12 +15,13 @@ mod serialize;
 #[doc(hidden)]
 pub mod shape;
 
+pub use fingerprinter::Fingerprinter;
 pub(crate) use guard::{guarded, note_new_site};
 
 use crate::collector::Reading;
 use crate::recording::{Footprint, How};
 use std::hash::{BuildHasher, Hash, Hasher};
-use xxhash_rust::{xxh3::xxh3_64, xxh64::Xxh64, xxh64::xxh64};
+use xxhash_rust::{xxh3::xxh3_64, xxh64::xxh64};
 
 /// How a type is compared. Derive it, or feed every part that tells two values apart.
 pub trait Fingerprint {
@@ -42,6 +44,12 @@ pub trait Fingerprint {
         Self: Sized,
     {
         false
+    }
+
+    /// The bytes of such a number.
+    #[doc(hidden)]
+    fn number_bytes(&self) -> &[u8] {
+        &[]
     }
 
     /// The whole value's fingerprint. Types that run no user code override it to skip the set-up.
@@ -143,233 +151,6 @@ const BULK_DISCOUNT: usize = 16;
 /// The most work that one value gets: about a gigabyte of small fields. It also ends the walk of a
 /// graph whose shared nodes would be visited exponentially often.
 pub(crate) const FULL_FUEL: usize = 1 << 30;
-
-/// Where a [`Fingerprint`] writes its content.
-pub struct Fingerprinter {
-    buffer: [u8; SHORT],
-    buffered: usize,
-    long: Option<Xxh64>,
-    how: How,
-    work: usize,
-    size: Footprint,
-    fuel: usize,
-    stack_floor: usize,
-    stopped: bool,
-}
-
-impl Fingerprinter {
-    /// The fingerprint of a whole value, for which `address` stands if it cannot be read to its end.
-    #[inline(always)]
-    fn digest_with(feed: impl FnOnce(&mut Self), address: usize, fuel: usize) -> Digest {
-        let mut to = Self::above(guard::stack_floor(), fuel);
-        to.guarding(feed);
-        to.digest(address)
-    }
-
-    /// Runs code of the user's, which may panic.
-    #[inline(always)]
-    fn guarding(&mut self, feed: impl FnOnce(&mut Self)) {
-        if guarded(|| feed(self)).is_none() {
-            self.stop(How::Panicked);
-        }
-    }
-
-    #[inline]
-    fn above(stack_floor: usize, fuel: usize) -> Self {
-        Self {
-            buffer: [0; SHORT],
-            buffered: 0,
-            long: None,
-            how: How::Fingerprint,
-            work: 0,
-            size: Footprint::default(),
-            fuel,
-            stack_floor,
-            stopped: false,
-        }
-    }
-
-    /// Adds one part of the value.
-    #[inline]
-    pub fn add<T: Fingerprint + ?Sized>(&mut self, part: &T) {
-        if self.may_go_on() {
-            part.fingerprint(self);
-        }
-    }
-
-    /// [`Fingerprinter::add`] for the types of a whole program, where inlining costs minutes to compile.
-    #[doc(hidden)]
-    #[inline(never)]
-    pub fn add_field<T: Fingerprint + ?Sized>(&mut self, part: &T) {
-        self.add(part);
-    }
-
-    /// Adds a sequence, in order.
-    pub fn sequence<T: Fingerprint>(&mut self, items: impl IntoIterator<Item = T>) {
-        let mut count = 0;
-        for item in items {
-            if !self.may_go_on() {
-                return;
-            }
-            // A mark before each item and another at the end delimit it without a length.
-            self.raw(&[1]);
-            item.fingerprint(self);
-            count += 1;
-        }
-        self.raw(&[0]);
-        self.length(count);
-    }
-
-    /// Adds a collection whose order means nothing.
-    pub fn unordered<T: Fingerprint>(&mut self, items: impl IntoIterator<Item = T>) {
-        let mut sum = 0u64;
-        for item in items {
-            if !self.may_go_on() {
-                return;
-            }
-            sum = sum.wrapping_add(self.apart(&|to| item.fingerprint(to)));
-        }
-        self.raw(&sum.to_le_bytes());
-    }
-
-    /// Says that a part that matters cannot be read, so that equal fingerprints prove nothing.
-    pub fn unreadable(&mut self) {
-        self.note(How::Unread);
-    }
-
-    /// Fingerprints something on its own, out of the same fuel.
-    #[inline(never)]
-    fn apart(&mut self, feed: &dyn Fn(&mut Self)) -> u64 {
-        let mut inner = self.branch();
-        feed(&mut inner);
-        self.join(&mut inner)
-    }
-
-    fn branch(&self) -> Self {
-        Self::above(self.stack_floor, self.fuel.saturating_sub(self.work))
-    }
-
-    fn join(&mut self, branch: &mut Self) -> u64 {
-        self.stopped |= branch.stopped;
-        let digest = branch.digest(0);
-        self.note(digest.how);
-        self.spend(digest.work + 32);
-        self.size = self.size + digest.size;
-        digest.value
-    }
-
-    #[inline]
-    fn each<T: Fingerprint>(&mut self, values: &[T]) {
-        for value in values {
-            if !self.may_go_on() {
-                return;
-            }
-            value.fingerprint(self);
-        }
-    }
-
-    #[inline]
-    fn length(&mut self, length: usize) {
-        self.size.blocks += 1;
-        self.raw(&(length as u64).to_le_bytes());
-    }
-
-    /// Adds bytes of any length.
-    #[inline]
-    fn bytes(&mut self, bytes: &[u8]) {
-        self.length(bytes.len());
-        self.run(bytes);
-    }
-
-    /// [`Fingerprinter::raw`] for what may be long. That is quicker hashed on its own than as a part
-    /// of the stream, and gives what [`Fingerprinter::apart`] would.
-    #[inline]
-    fn run(&mut self, bytes: &[u8]) {
-        if bytes.len() <= SHORT { self.raw(bytes) } else { self.long_run(bytes) }
-    }
-
-    #[inline(never)]
-    fn long_run(&mut self, bytes: &[u8]) {
-        self.spend(bytes.len() / BULK_DISCOUNT);
-        self.size.bytes += bytes.len() as u64 - 8;
-        if !self.stopped {
-            self.raw(&xxh64(bytes, 0).to_ne_bytes());
-        }
-    }
-
-    /// Adds bytes whose length the reader of the stream would already know.
-    #[inline]
-    fn raw(&mut self, bytes: &[u8]) {
-        match self.buffer.get_mut(self.buffered..self.buffered + bytes.len()) {
-            Some(room) => {
-                room.copy_from_slice(bytes);
-                self.buffered += bytes.len();
-            }
-            None => self.spill(bytes),
-        }
-    }
-
-    #[inline(never)]
-    fn spill(&mut self, bytes: &[u8]) {
-        self.spend(self.buffered + bytes.len() / BULK_DISCOUNT);
-        self.size.bytes += (self.buffered + bytes.len()) as u64;
-        if !self.stopped {
-            let long = self.long.get_or_insert_with(|| Xxh64::new(0));
-            long.update(&self.buffer[..self.buffered]);
-            long.update(bytes);
-        }
-        self.buffered = 0;
-    }
-
-    fn spend(&mut self, work: usize) {
-        self.work += work;
-        if self.work > self.fuel {
-            self.stop(How::TooLarge);
-        }
-    }
-
-    #[inline]
-    fn may_go_on(&mut self) -> bool {
-        if guard::stack_position() < self.stack_floor {
-            self.stop(How::TooDeep);
-        }
-        !self.stopped
-    }
-
-    /// A value is as weak as its weakest part.
-    #[inline]
-    fn note(&mut self, how: How) {
-        self.how = self.how.max(how);
-    }
-
-    #[cold]
-    fn stop(&mut self, why: How) {
-        if !self.stopped {
-            self.note(why);
-            self.stopped = true;
-        }
-    }
-
-    #[inline(always)]
-    fn digest(&mut self, address: usize) -> Digest {
-        let rest = &self.buffer[..self.buffered];
-        let value = match &mut self.long {
-            _ if self.stopped => address as u64,
-            Some(long) => {
-                long.update(rest);
-                long.digest()
-            }
-            None => hash_short(rest),
-        };
-        Digest {
-            value,
-            is_mixed: !self.stopped,
-            how: self.how,
-            work: self.work + self.buffered,
-            size: Footprint { bytes: self.size.bytes + self.buffered as u64, ..self.size },
-        }
-    }
-}
 
 /// The fingerprint of a run of bytes that stands alone.
 #[cfg_attr(not(debug_assertions), inline(always))]

@@ -1,14 +1,34 @@
 //! `Fingerprint` for arrays: equal shapes and elements are equal, whatever the memory layout.
 
 use super::shape::{Dims, Grid};
-use super::{Digest, Fingerprint, Fingerprinter, SHORT, digest_of, fed_digest};
+use super::{Digest, Fingerprint, Fingerprinter, SHORT, digest_bytes, fed_digest};
+use crate::recording::{Footprint, How};
+use xxhash_rust::xxh64::Xxh64;
 
-fn feed_each<'a, T: Fingerprint + 'a>(mut elements: impl Iterator<Item = &'a T>, to: &mut Fingerprinter) {
-    while !to.stopped
-        && let Some(element) = elements.next()
-    {
-        to.add(element);
+/// What [`digest_bytes`] would give if these numbers lay in a row. `address` stands for too many.
+fn digest_scattered<'a, T: Fingerprint + 'a>(
+    numbers: impl ExactSizeIterator<Item = &'a T>,
+    address: usize,
+    fuel: usize,
+) -> Digest {
+    let bytes = numbers.len().saturating_mul(size_of::<T>());
+    if bytes > fuel.max(SHORT) {
+        return Digest::free(address as u64, How::TooLarge);
     }
+    let (mut long, mut piece, mut filled) = (Xxh64::new(0), [0; 256], 0);
+    numbers.for_each(|number| {
+        piece[filled..][..size_of::<T>()].copy_from_slice(number.number_bytes());
+        filled = (filled + size_of::<T>()) % piece.len();
+        if filled == 0 {
+            long.update(&piece);
+        }
+    });
+    if bytes <= SHORT {
+        return digest_bytes(&piece[..bytes], fuel);
+    }
+    long.update(&piece[..filled]);
+    let size = Footprint { bytes: bytes as u64, blocks: 1 };
+    Digest { value: long.digest(), is_mixed: true, how: How::Fingerprint, work: bytes, size }
 }
 
 macro_rules! arrays {
@@ -16,15 +36,12 @@ macro_rules! arrays {
         impl<S: $ndarray::Data<Elem: Fingerprint>, D: $ndarray::Dimension> Fingerprint for $ndarray::ArrayBase<S, D> {
             fn fingerprint(&self, to: &mut Fingerprinter) {
                 to.add(self.shape());
-                let each = |to: &mut Fingerprinter| feed_each(self.iter(), to);
                 match self.as_slice() {
                     Some(elements) => S::Elem::fingerprint_all(elements, to),
-                    // In one piece, these would have been a long run of bytes.
-                    None if S::Elem::is_number() && self.len().saturating_mul(size_of::<S::Elem>()) > SHORT => {
-                        let run = to.apart(&each);
-                        to.add(&run);
+                    None if S::Elem::is_number() => {
+                        to.digested_run(digest_scattered(self.iter(), self.address(), to.fuel_left()));
                     }
-                    None => each(to),
+                    None => to.each(self.iter()),
                 }
             }
 
@@ -34,7 +51,7 @@ macro_rules! arrays {
                 }
                 let elements = match self.as_slice() {
                     Some(elements) => S::Elem::digest_all(elements, fuel),
-                    None => digest_of(&|to| feed_each(self.iter(), to), self.address(), fuel),
+                    None => digest_scattered(self.iter(), self.address(), fuel),
                 };
                 self.shape().digest(fuel).then(elements)
             }

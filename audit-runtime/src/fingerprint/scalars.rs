@@ -23,7 +23,7 @@ macro_rules! numbers {
         impl Fingerprint for $type {
             #[inline]
             fn fingerprint(&self, to: &mut Fingerprinter) {
-                to.raw(&self.to_ne_bytes());
+                to.word(self.digest(0).value, size_of::<Self>());
             }
 
             #[inline]
@@ -33,6 +33,11 @@ macro_rules! numbers {
 
             fn is_number() -> bool {
                 true
+            }
+
+            #[inline]
+            fn number_bytes(&self) -> &[u8] {
+                bytes_of(std::slice::from_ref(self))
             }
 
             #[inline]

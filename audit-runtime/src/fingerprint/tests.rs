@@ -46,6 +46,47 @@ fn options_and_tuples_of_numbers_stay_apart() {
     assert_eq!(of!(Some(&raw const options)).how, How::Address);
 }
 
+/// Whole fingerprints would show only a gross fault, so each half has to collide as seldom as by chance.
+fn assert_as_good_as_random(values: impl Iterator<Item = u64>) {
+    let values: Vec<_> = values.collect();
+    let collisions = |part: fn(u64) -> u64| {
+        let mut parts: Vec<_> = values.iter().copied().map(part).collect();
+        parts.sort_unstable();
+        parts.windows(2).filter(|pair| pair[0] == pair[1]).count()
+    };
+    let by_chance = values.len().pow(2) >> 33;
+    assert_eq!(collisions(|value| value), 0);
+    assert!(collisions(|value| value >> 32).max(collisions(|value| value & 0xffff_ffff)) <= 2 * by_chance + 10);
+}
+
+#[test]
+fn values_of_many_small_fields_stay_apart() {
+    let digits = |n: u32| std::array::from_fn::<_, 9, _>(|at| (n >> (2 * at) & 3) as u8);
+    let all = || (0..1 << 18).map(digits);
+    assert_as_good_as_random(all().map(|digits| of!(digits.map(|digit| (digit & 1 == 1, digit > 1))).value));
+    assert_as_good_as_random(all().map(|digits| of!(digits.map(|digit| (f64::from(digit),))).value));
+    assert_as_good_as_random(all().map(|digits| of!(digits.map(|digit| (u64::from(digit) << 62,))).value));
+    assert_as_good_as_random(
+        all().map(|digits| of!(digits.map(|digit| ["", "a", "b", "ab"][usize::from(digit)])).value),
+    );
+}
+
+#[test]
+fn a_hand_written_hash_may_tell_its_variants_by_their_widths() {
+    struct Untagged(bool);
+    impl Hash for Untagged {
+        fn hash<H: Hasher>(&self, state: &mut H) {
+            if self.0 { (1u8, 1u32).hash(state) } else { (1u32, 1u8).hash(state) }
+        }
+    }
+    assert_ne!(of!(Untagged(true)).value, of!(Untagged(false)).value);
+}
+
+#[test]
+fn a_map_differs_from_one_with_its_values_swapped() {
+    assert_ne!(of!(HashMap::from([(1, 10), (2, 20)])).value, of!(HashMap::from([(1, 20), (2, 10)])).value);
+}
+
 #[test]
 fn hash_maps_compare_in_any_order_also_through_serialize() {
     #[derive(serde::Serialize)]
@@ -93,11 +134,13 @@ fn a_panic_under_a_lock_does_not_poison_it() {
 #[cfg(feature = "ndarray")]
 #[test]
 fn arrays_compare_by_shape_and_content_and_not_by_layout() {
-    for (rows, cols) in [(1, 2), (3, 2), (5, 6), (4, 8), (40, 30)] {
+    for (rows, cols) in [(1, 2), (3, 2), (5, 6), (4, 8), (3, 11), (40, 30)] {
         let array = ndarray16::Array2::from_shape_fn((rows, cols), |(row, col)| (row * cols + col) as f64);
         let by_columns = array.t().as_standard_layout().into_owned().reversed_axes();
         assert_eq!(of!(array).value, of!(by_columns).value);
         assert_eq!(of!((&array, 1)).value, of!((&by_columns, 1)).value);
+        let (flags, flags_by_columns) = (array.mapv(|n| n > 2.0), by_columns.mapv(|n| n > 2.0));
+        assert_eq!(of!(flags).value, of!(flags_by_columns).value);
         assert_ne!(of!(array).value, of!(array.to_shape((cols, rows)).unwrap()).value);
     }
 }
