@@ -23,7 +23,7 @@ pub(super) struct Quick {
     /// The place inside it.
     pub place: Private,
     pub flags: Private,
-    pub expected: Private,
+    pub expected: Private<Outcome>,
     pub key: Private,
     /// Set only if it is timed.
     pub stolen: Private,
@@ -93,10 +93,8 @@ impl Recorder {
 
     fn make_frame(&mut self, tally: TallyRef) {
         let (quick, flags) = (&tally.quick, Flags::from_word(&tally.quick.flags));
-        let (start, stolen) = match flags.any(Flags::TIMED) {
-            true => (tally.since.ticks(), quick.stolen.get()),
-            false => (tally.since.coarse(), self.stolen),
-        };
+        let (start, stolen) =
+            (tally.since.start(flags), if flags.any(Flags::TIMED) { quick.stolen.get() } else { self.stolen });
         tally.since.give_frame();
         tally.stats.open.add(flags.open_amount());
         self.frames.push(Frame {
@@ -107,7 +105,7 @@ impl Recorder {
             position: Position { place: quick.place.get() as u32, ..self.position() },
             tally,
             displaced: self.displaced.len() as u32,
-            expected: Outcome(quick.expected.get() as u32),
+            expected: quick.expected.get(),
             flags,
             weight: 1,
         });

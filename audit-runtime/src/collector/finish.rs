@@ -33,6 +33,12 @@ impl Returned {
     };
     pub const ERROR: Self = Self { outcome: Outcome::ERROR, ..Self::NOTHING };
     pub const UNREAD: Self = Self { how: Some(How::Unread), ..Self::NOTHING };
+
+    /// Whether it is the expected result, and took little work to read.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn is_as(&self, expected: Outcome) -> bool {
+        self.outcome == expected && self.work <= NOTABLE_WORK
+    }
 }
 
 /// A call whose clock has stopped, and what is known of its end.
@@ -59,10 +65,17 @@ impl Flags {
         self.any(Self::COMPARED).then(|| tally.fuel.get() as usize)
     }
 
-    /// A cache would not keep a failure, so that stays out of the trace.
+    /// Whether a call's time needs no special care. `start` is on the call's own clock.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn was_brief(self, start: u64, end: Ticks) -> bool {
+        if self.any(Self::TIMED) { clock::is_brief(start, end) } else { clock::is_recent(start) }
+    }
+
+    /// A cache would not keep a failure or a weak input, and would have spared the calls inside a
+    /// repeat. So those stay out of the trace.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn after(self, outcome: Outcome) -> Self {
-        self.without(Self::TRACED.when(!outcome.is_success()))
+        self.without(Self::TRACED.when(!outcome.is_success() || self.any(Self::WEAK | Self::NESTED_ALIKE)))
     }
 }
 
@@ -80,10 +93,10 @@ impl Recorder {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn exit_innermost(&mut self, end: Ticks, returned: &Returned) {
         let Frame { tally, flags, key, expected, start, stolen, displaced, .. } = *self.top();
-        let is_brief = if flags.any(Flags::TIMED) { clock::is_brief(start, end) } else { clock::is_recent(start) };
-        if !(is_brief && self.brings_no_news(tally, flags, expected, returned)) {
+        if !(flags.was_brief(start, end) && self.brings_no_news(tally, flags, expected, returned)) {
             return self.finish_innermost(end, *returned);
         }
+        // `remove_frame` would add 3 ns.
         self.frames.pop();
         tally.stats.open.sub(flags.open_amount());
         self.end_runs(displaced, |_, _, _| ());
@@ -94,15 +107,15 @@ impl Recorder {
     /// Whether a result is the expected one, or says nothing that is not known.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn brings_no_news(&self, tally: TallyRef, flags: Flags, expected: Outcome, returned: &Returned) -> bool {
-        returned.work <= NOTABLE_WORK
-            && match returned.outcome {
-                outcome if outcome == expected => true,
-                Outcome::ERROR => !flags.any(Flags::COMPARED),
-                outcome if outcome.is_value() && expected.is_value() => {
-                    self.functions[tally.function].differs[usize::from(flags.any(Flags::WEAK))]
+        returned.is_as(expected)
+            || returned.work <= NOTABLE_WORK
+                && match returned.outcome {
+                    Outcome::ERROR => !flags.any(Flags::COMPARED),
+                    outcome if outcome.is_value() && expected.is_value() => {
+                        self.functions[tally.function].differs[usize::from(flags.any(Flags::WEAK))]
+                    }
+                    _ => false,
                 }
-                _ => false,
-            }
     }
 
     /// [`Recorder::exit`] for a call whose error is yet to be counted.
@@ -153,14 +166,13 @@ impl Recorder {
     ) {
         let mut time = None;
         if flags.any(Flags::TIMED) {
-            // The reading that ended it is off its own time, as well as its callers'.
+            let took = clock::briefly_between(self.busy_since(start, stolen), end);
             self.stolen += clock::read_cost();
-            let took = clock::briefly_between(start.wrapping_add(self.stolen.wrapping_sub(stolen)), end);
             self.count_time(tally, flags, took, 1, 0);
             time = Some(took);
         }
         if flags.any(Flags::TRACED) {
-            self.trace(tally, key, flags, time);
+            self.trace(tally, key, time);
         }
     }
 
@@ -286,7 +298,7 @@ impl Recorder {
         }
         let extra = self.take_extra(frame);
         if flags.after(ending.returned.outcome).any(Flags::TRACED) {
-            self.trace(frame.tally, frame.key, flags, busy.map(|busy| busy + extra.waited));
+            self.trace(frame.tally, frame.key, busy.map(|busy| busy + extra.waited));
         }
         if let Some(busy) = busy {
             let took = busy + extra.waited;

@@ -10,7 +10,7 @@ use super::finish::Returned;
 use super::frame::Flags;
 use super::inputs::Outcome;
 use super::lane::TallyRef;
-use super::reading::{NOTABLE_WORK, Read, Reading};
+use super::reading::{Read, Reading};
 use super::recorder::{Recorder, address};
 use super::repeats::Input;
 use super::since::Way;
@@ -42,7 +42,7 @@ impl QuickCall {
     /// Whether its result brings nothing new.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn expects(self, returned: &Returned) -> bool {
-        u64::from(returned.outcome.0) == self.0.quick.expected.get() && returned.work <= NOTABLE_WORK
+        returned.is_as(self.0.quick.expected.get())
     }
 }
 
@@ -159,7 +159,7 @@ impl Recorder {
         quick.serial.set(serial);
         quick.place.set(tally.inside[flags.alike_index()].get());
         flags.into_word(&quick.flags);
-        quick.expected.set(expected.0.into());
+        quick.expected.set(expected);
         quick.key.set(key);
         tally.count_start(outer.quick.serial.get(), changed);
         serial
@@ -250,11 +250,8 @@ impl Recorder {
     pub fn close_quickly(&mut self, end: Ticks, returned: &Returned) {
         let tally = self.chain.innermost;
         let flags = Flags::from_word(&tally.quick.flags);
-        let is_brief = match flags.any(Flags::TIMED) {
-            true => clock::is_brief(tally.since.ticks(), end),
-            false => clock::is_recent(tally.since.coarse()),
-        };
-        if is_brief && self.brings_no_news(tally, flags, Outcome(tally.quick.expected.get() as u32), returned) {
+        let is_brief = flags.was_brief(tally.since.start(flags), end);
+        if is_brief && self.brings_no_news(tally, flags, tally.quick.expected.get(), returned) {
             self.close_usual(tally, flags.after(returned.outcome), end);
         } else {
             self.close_with_frame(end, returned.outcome, returned.how, returned.work);

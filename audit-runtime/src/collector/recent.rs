@@ -1,6 +1,7 @@
 //! The tallies that a thread has used lately, to be found by their address in a step or two.
 
 use super::lane::{Tally, TallyRef};
+use super::table::spread;
 
 const SITES: usize = 256;
 const ADDRESSES: usize = 512;
@@ -19,7 +20,7 @@ fn site_index(address: u64) -> usize {
 
 #[inline(always)]
 fn address_index(address: u64) -> usize {
-    (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - ADDRESSES.ilog2())) as usize
+    (spread(address) >> (u64::BITS - ADDRESSES.ilog2())) as usize
 }
 
 impl Recent {

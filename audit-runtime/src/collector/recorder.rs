@@ -113,6 +113,7 @@ pub(super) fn address(place: u32, site: &Site) -> u64 {
     u64::from(place) << 32 | u64::from(site.id())
 }
 
+#[inline(always)]
 fn node_key(place: u32, site: &Site) -> u64 {
     spread(address(place, site))
 }
@@ -276,7 +277,7 @@ impl Recorder {
         if let Some(tally) = self.recent.find(address, |tally| tally.address) {
             return Some(tally);
         }
-        let tally = self.nodes[self.node_index.get(spread(address))?.get() as usize].tally;
+        let tally = self.nodes[self.node_index.get(node_key(place, site))?.get() as usize].tally;
         self.recent.keep(tally);
         Some(tally)
     }

@@ -10,6 +10,7 @@ use super::frame::{Flags, Frame};
 use super::inputs::{Arrival, Inputs, Outcome, Seen};
 use super::lane::TallyRef;
 use super::recorder::{Local, Recorder};
+use super::table::spread;
 use super::{Collector, Function};
 use crate::recording::Class;
 use crate::sync::Word;
@@ -113,7 +114,7 @@ impl Recorder {
     /// The serial moves on at every call, so mixed with the key it makes a fair enough coin.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn is_tried(&self, key: u64) -> bool {
-        (key ^ self.serial).wrapping_mul(0x9e37_79b9_7f4a_7c15) < u64::MAX / u64::from(SIFT_ONE_IN)
+        spread(key ^ self.serial) < u64::MAX / u64::from(SIFT_ONE_IN)
     }
 
     /// Classifies a call that was not recognised.

@@ -5,7 +5,6 @@
 //! inputs it is thinned by fingerprint, as SHARDS does, and distances are scaled back up.
 
 use super::budget::{Charge, Need};
-use super::frame::Flags;
 use super::inputs::Unhashed;
 use super::lane::TallyRef;
 use super::recorder::Recorder;
@@ -152,10 +151,9 @@ fn rounded_up(size: u64) -> u64 {
 impl Recorder {
     /// Adds a call that has succeeded to its function's trace.
     #[inline(never)]
-    pub(super) fn trace(&mut self, tally: TallyRef, key: u64, flags: Flags, took: Option<Nanos>) {
+    pub(super) fn trace(&mut self, tally: TallyRef, key: u64, took: Option<Nanos>) {
         let (mean, local) = (self.nodes[tally.node].cadence.mean(), &mut self.functions[tally.function]);
-        // A cache would have spared the calls inside a repeat.
-        if !local.traces || key == 0 || flags.any(Flags::WEAK | Flags::NESTED_ALIKE) {
+        if !local.traces || key == 0 {
             return;
         }
         let is_instrumented = local.shared.site.source.origin == Origin::Instrumented;

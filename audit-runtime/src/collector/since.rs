@@ -1,6 +1,7 @@
 //! When a tally's open call began, if it is its function's outermost. From this a report knows the
 //! time of a call that has not ended.
 
+use super::frame::Flags;
 use crate::clock::{self, Nanos, Ticks};
 use crate::sync::Word;
 
@@ -45,6 +46,12 @@ impl Since {
     #[inline(always)]
     pub fn end(&self) {
         self.state.set(0);
+    }
+
+    /// The start of a call with these flags, on its own clock.
+    #[inline(always)]
+    pub fn start(&self, flags: Flags) -> u64 {
+        if flags.any(Flags::TIMED) { self.ticks() } else { self.coarse() }
     }
 
     /// The start of an untimed call, on the coarse clock.
