@@ -216,8 +216,8 @@ impl Fingerprinter {
         }
         Digest {
             // A bare sum would let the items of an unordered collection swap parts.
-            value: if self.stopped { address as u64 } else { fold(self.sum) },
-            is_mixed: !self.stopped,
+            value: fold(if self.stopped { address as u64 } else { self.sum }),
+            is_mixed: true,
             how: self.how,
             work: self.work + self.fed,
             size: Footprint { bytes: self.size.bytes + self.fed as u64, ..self.size },

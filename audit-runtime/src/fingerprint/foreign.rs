@@ -4,7 +4,6 @@ use super::{Digest, Fingerprint, Fingerprinter};
 use crate::recording::How;
 use std::fmt::{self, Debug, Write};
 use std::hash::{Hash, Hasher};
-use std::panic;
 
 /// How much `Debug` text stands in for a value.
 const DEBUG_BYTES: usize = 4096;
@@ -53,8 +52,8 @@ impl AsHasher<'_> {
     /// `Hash` cannot fail, so unwinding is the only way out of one that does not end.
     #[inline]
     fn checked(&mut self) -> &mut Fingerprinter {
-        if !self.0.may_go_on() && super::guard::can_unwind() {
-            panic::resume_unwind(Box::new(()));
+        if !self.0.may_go_on() {
+            super::guard::break_off();
         }
         self.0
     }

@@ -25,7 +25,21 @@ pub(crate) fn guarded<T>(code: impl FnOnce() -> T) -> Option<T> {
     let outer = COMPARING.replace(true);
     let result = panic::catch_unwind(AssertUnwindSafe(code));
     COMPARING.set(outer);
-    result.ok()
+    result.map_err(discard).ok()
+}
+
+/// Out of line, as [`guarded`] is compiled for many types.
+#[cold]
+#[inline(never)]
+fn discard(_panic: Box<dyn std::any::Any + Send>) {}
+
+/// Leaves the code that is being guarded, if the program can unwind.
+#[cold]
+#[inline(never)]
+pub(super) fn break_off() {
+    if can_unwind() {
+        panic::resume_unwind(Box::new(()));
+    }
 }
 
 /// The program may have set a hook of its own since we last looked.
@@ -34,7 +48,7 @@ pub(crate) fn note_new_site(aborts: bool) {
     HOOK_IN_DOUBT.store(true, Relaxed);
 }
 
-pub(super) fn can_unwind() -> bool {
+fn can_unwind() -> bool {
     !ABORTS.load(Relaxed)
 }
 

@@ -162,10 +162,14 @@ fn digest_bytes(bytes: &[u8], fuel: usize) -> Digest {
     std::hint::cold_path();
     let work = bytes.len() / BULK_DISCOUNT;
     if work > fuel {
-        let place = mix(bytes.as_ptr().addr() as u64) ^ bytes.len() as u64;
-        return Digest::free(place, How::TooLarge);
+        return Digest { is_mixed: true, ..Digest::free(hash_place(bytes), How::TooLarge) };
     }
     Digest { value: xxh64(bytes, 0), is_mixed: true, how: How::Fingerprint, work, size }
+}
+
+#[inline(never)]
+fn hash_place(bytes: &[u8]) -> u64 {
+    mix(mix(bytes.as_ptr().addr() as u64) ^ bytes.len() as u64)
 }
 
 /// The same for rows of numbers, which need no [`Fingerprinter`] either.
