@@ -82,6 +82,18 @@ impl<T: Fingerprint> Fingerprint for [T] {
     }
 }
 
+impl<T: Fingerprint, const N: usize> Fingerprint for [T; N] {
+    #[inline]
+    fn fingerprint(&self, to: &mut Fingerprinter) {
+        T::fingerprint_all(self, to);
+    }
+
+    #[inline]
+    fn fingerprint_all(arrays: &[Self], to: &mut Fingerprinter) {
+        T::fingerprint_all(arrays.as_flattened(), to);
+    }
+}
+
 /// Types that are compared by the given steps.
 macro_rules! fed {
     ($([$($generics:tt)*] $type:ty => |$value:ident, $to:ident| $feed:expr;)*) => {$(
@@ -95,7 +107,6 @@ macro_rules! fed {
     )*};
 }
 fed! {
-    [T: Fingerprint, const N: usize] [T; N] => |array, to| T::fingerprint_all(array, to);
     [T: Fingerprint] VecDeque<T> => |items, to| to.sequence(items);
     [T: Fingerprint] LinkedList<T> => |items, to| to.sequence(items);
     [T: Fingerprint] BTreeSet<T> => |items, to| to.sequence(items);

@@ -3,7 +3,7 @@
 //! Each part is mixed with its position, and the results are summed. So no part waits for the
 //! mixing of the one before, and there is no buffer to fill.
 
-use super::{Digest, Fingerprint, ODD, digest_bytes, fold, guard, guarded};
+use super::{Digest, Fingerprint, ODD, SHORT, digest_bytes, fold, guard, guarded};
 use crate::recording::{Footprint, How};
 
 /// Where a [`Fingerprint`] writes its content.
@@ -157,7 +157,8 @@ impl Fingerprinter {
             return self.stop(run.how);
         }
         let width = run.size.bytes.clamp(1, 8);
-        self.spend(run.work);
+        // A short run comes with no work, which is right only where it stands alone.
+        self.spend(run.work.max(SHORT.min(run.size.bytes as usize) / 4));
         self.size.bytes += run.size.bytes.saturating_sub(width);
         self.word(run.value, width as usize);
     }
@@ -166,7 +167,7 @@ impl Fingerprinter {
     #[inline]
     pub(super) fn word(&mut self, word: u64, width: usize) {
         self.fed += width;
-        self.sum = self.sum.wrapping_add(fold(word ^ (self.fed as u64).wrapping_mul(ODD)));
+        self.sum = self.sum.wrapping_add(term(word, self.fed));
     }
 
     pub(super) fn spend(&mut self, work: usize) {
@@ -223,4 +224,10 @@ impl Fingerprinter {
             size: Footprint { bytes: self.size.bytes + self.fed as u64, ..self.size },
         }
     }
+}
+
+/// What a word adds to the sum. After one [`fold`], a change of one bit would too often add the same at two positions.
+#[inline]
+pub(super) fn term(word: u64, position: usize) -> u64 {
+    fold(fold(word ^ (position as u64).wrapping_mul(ODD)))
 }

@@ -37,7 +37,7 @@ pub trait Fingerprint {
         to.each(values);
     }
 
-    /// Whether [`Fingerprint::fingerprint_all`] is overridden so.
+    /// Whether it is such a number.
     #[doc(hidden)]
     fn is_number() -> bool
     where
@@ -209,7 +209,7 @@ pub(crate) fn mix(mut word: u64) -> u64 {
     word ^ (word >> 32)
 }
 
-/// A quicker [`mix`], for the path that every call takes. It collides no more than by chance.
+/// A quicker [`mix`], for the path that every call takes. It collides no more than by chance, though sums of it do.
 #[inline(always)]
 pub(crate) fn fold(word: u64) -> u64 {
     let product = u128::from(word ^ 0xa076_1d64_78bd_642f) * u128::from(word.rotate_left(32) ^ 0xe703_7ed1_a0b4_28db);

@@ -37,11 +37,9 @@ macro_rules! arrays {
             fn fingerprint(&self, to: &mut Fingerprinter) {
                 to.add(self.shape());
                 match self.as_slice() {
+                    _ if !S::Elem::is_number() => to.each(self.iter()),
                     Some(elements) => S::Elem::fingerprint_all(elements, to),
-                    None if S::Elem::is_number() => {
-                        to.digested_run(digest_scattered(self.iter(), self.address(), to.fuel_left()));
-                    }
-                    None => to.each(self.iter()),
+                    None => to.digested_run(digest_scattered(self.iter(), self.address(), to.fuel_left())),
                 }
             }
 

@@ -72,6 +72,12 @@ fn values_of_many_small_fields_stay_apart() {
 }
 
 #[test]
+fn a_flag_changes_a_long_mask_differently_at_each_position() {
+    use fingerprinter::term;
+    assert_as_good_as_random((0..1 << 20).map(|position| term(1, position).wrapping_sub(term(0, position))));
+}
+
+#[test]
 fn a_hand_written_hash_may_tell_its_variants_by_their_widths() {
     struct Untagged(bool);
     impl Hash for Untagged {
@@ -116,6 +122,7 @@ fn what_cannot_be_read_is_weak_and_says_why() {
     assert_eq!(of!(*list).how, How::TooDeep);
     assert_eq!([of!(Printed).how, of!(&Bare).how, of!(Bare).how], [How::Debug, How::Address, How::Unread]);
     assert_eq!(vec![vec![0u8; 8]; 1000].digest(100).how, How::TooLarge);
+    assert_eq!(vec![([0u8; 240],); 10].digest(200).how, How::TooLarge);
     assert_eq!(vec![String::new(); 1000].digest(100).how, How::TooLarge);
 }
 
@@ -139,8 +146,8 @@ fn arrays_compare_by_shape_and_content_and_not_by_layout() {
         let by_columns = array.t().as_standard_layout().into_owned().reversed_axes();
         assert_eq!(of!(array).value, of!(by_columns).value);
         assert_eq!(of!((&array, 1)).value, of!((&by_columns, 1)).value);
-        let (flags, flags_by_columns) = (array.mapv(|n| n > 2.0), by_columns.mapv(|n| n > 2.0));
-        assert_eq!(of!(flags).value, of!(flags_by_columns).value);
+        let (pairs, pairs_by_columns) = (array.mapv(|n| [n, 1.0]), by_columns.mapv(|n| [n, 1.0]));
+        assert_eq!(of!(pairs).value, of!(pairs_by_columns).value);
         assert_ne!(of!(array).value, of!(array.to_shape((cols, rows)).unwrap()).value);
     }
 }
