@@ -130,19 +130,12 @@ pub fn fingerprint(mut input: DeriveInput) -> Result<TokenStream> {
         .extend(bounded.iter().map(|name| -> syn::WherePredicate { parse_quote!(#name: #rt::Fingerprint) }));
     let (name, (impl_generics, type_generics, where_clause)) = (&input.ident, input.generics.split_for_impl());
     // Inlined, a small value is read in registers. For all of a program's types that is too slow to compile.
-    let (inline, digest) = (!unmarked)
-        .then(|| {
-            (
-                quote!(#[inline]),
-                quote! {
-                    #[inline]
-                    fn digest(&self, __fuel: #rt::usize) -> #rt::Digest {
-                        #rt::Fingerprinter::digest_with(|__to| #rt::Fingerprint::fingerprint(self, __to), 0, __fuel)
-                    }
-                },
-            )
+    let inline = (!unmarked).then(|| quote!(#[inline]));
+    let digest = (!unmarked).then(|| {
+        quote!(#[inline] fn digest(&self, __fuel: #rt::usize) -> #rt::Digest {
+            #rt::Fingerprinter::digest_with(|__to| #rt::Fingerprint::fingerprint(self, __to), 0, __fuel)
         })
-        .unzip();
+    });
     Ok(quote! {
         #[automatically_derived]
         impl #impl_generics #rt::Fingerprint for #name #type_generics #where_clause {

@@ -31,15 +31,9 @@ impl Coarse {
         Self { time: AtomicU64::new(BEAT), last_beat: AtomicU64::new(0) }
     }
 
-    #[inline]
-    fn is_due(&self, now: Nanos) -> bool {
-        now >= self.last_beat.load(Relaxed) + BEAT - LEEWAY
-    }
-
     /// Beats, unless it is too soon, as another thread may have just done so.
     fn beat(&self, now: Nanos) {
-        let due = |last| (now >= last + BEAT - LEEWAY).then_some(now);
-        if let Ok(last) = self.last_beat.fetch_update(Relaxed, Relaxed, due) {
+        if let Ok(last) = self.last_beat.fetch_update(Relaxed, Relaxed, |last| is_due(last, now).then_some(now)) {
             // A late beat counts as a short one, or whichever call it met would look slow.
             self.time.fetch_add((now - last).min(BEAT + LEEWAY), Release);
         }
@@ -52,6 +46,11 @@ impl Coarse {
             beats => beats - BEAT / 2 + now().saturating_sub(self.last_beat.load(Relaxed)),
         }
     }
+}
+
+#[inline]
+fn is_due(last_beat: Nanos, now: Nanos) -> bool {
+    now >= last_beat + BEAT - LEEWAY
 }
 
 /// The coarse time. It stands still until [`keep_coarse_time`] is called.
@@ -80,7 +79,7 @@ fn beat() {
 /// The work that spares the clock's thread its next waking, if it is time for that.
 #[inline]
 pub(crate) fn due_beat() -> Option<impl FnOnce()> {
-    let alarm = ALARM.get().filter(|_| CLOCK.is_due(elapsed()))?;
+    let alarm = ALARM.get().filter(|_| is_due(CLOCK.last_beat.load(Relaxed), elapsed()))?;
     Some(|| {
         beat();
         alarm.set(Duration::from_nanos(BEAT + LEEWAY));

@@ -33,12 +33,6 @@ impl Returned {
     };
     pub const ERROR: Self = Self { outcome: Outcome::ERROR, ..Self::NOTHING };
     pub const UNREAD: Self = Self { how: Some(How::Unread), ..Self::NOTHING };
-
-    /// Whether it is the expected result, and took little work to read.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn is_as(&self, expected: Outcome) -> bool {
-        self.outcome == expected && self.work <= NOTABLE_WORK
-    }
 }
 
 /// A call whose clock has stopped, and what is known of its end.
@@ -107,15 +101,15 @@ impl Recorder {
     /// Whether a result is the expected one, or says nothing that is not known.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn brings_no_news(&self, tally: TallyRef, flags: Flags, expected: Outcome, returned: &Returned) -> bool {
-        returned.is_as(expected)
-            || returned.work <= NOTABLE_WORK
-                && match returned.outcome {
-                    Outcome::ERROR => !flags.any(Flags::COMPARED),
-                    outcome if outcome.is_value() && expected.is_value() => {
-                        self.functions[tally.function].differs[usize::from(flags.any(Flags::WEAK))]
-                    }
-                    _ => false,
+        returned.work <= NOTABLE_WORK
+            && match returned.outcome {
+                outcome if outcome == expected => true,
+                Outcome::ERROR => !flags.any(Flags::COMPARED),
+                outcome if outcome.is_value() && expected.is_value() => {
+                    self.functions[tally.function].differs[usize::from(flags.any(Flags::WEAK))]
                 }
+                _ => false,
+            }
     }
 
     /// [`Recorder::exit`] for a call whose error is yet to be counted.

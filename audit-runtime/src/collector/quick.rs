@@ -10,7 +10,7 @@ use super::finish::Returned;
 use super::frame::Flags;
 use super::inputs::Outcome;
 use super::lane::TallyRef;
-use super::reading::{Read, Reading};
+use super::reading::{NOTABLE_WORK, Read, Reading};
 use super::recorder::{Recorder, address};
 use super::repeats::Input;
 use super::since::Way;
@@ -42,7 +42,7 @@ impl QuickCall {
     /// Whether its result brings nothing new.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn expects(self, returned: &Returned) -> bool {
-        returned.is_as(self.0.quick.expected.get())
+        returned.outcome == self.0.quick.expected.get() && returned.work <= NOTABLE_WORK
     }
 }
 

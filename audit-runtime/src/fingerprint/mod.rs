@@ -52,7 +52,7 @@ pub trait Fingerprint {
         &[]
     }
 
-    /// The whole value's fingerprint. Types that run no user code override it to skip the set-up.
+    /// The whole value's fingerprint. Small types override it, so as to be read in registers.
     #[doc(hidden)]
     fn digest(&self, fuel: usize) -> Digest {
         fed_digest(self, fuel)
@@ -120,6 +120,13 @@ impl Digest {
         Self { value, is_mixed: false, how, work: 0, size: Footprint { bytes: 0, blocks: 0 } }
     }
 
+    /// That of a run of `length` bytes.
+    #[inline(always)]
+    const fn of_run(hash: u64, length: usize, work: usize) -> Self {
+        let size = Footprint { bytes: length as u64, blocks: 1 };
+        Self { value: hash, is_mixed: true, how: How::Fingerprint, work, size }
+    }
+
     /// A well mixed key for what `before` stands for and then this. A hash needs no second mixing.
     /// A list starts from its function's `instance`, without which `(a, Some(b))` would be `(b, Some(a))`.
     #[inline(always)]
@@ -155,16 +162,15 @@ pub(crate) const FULL_FUEL: usize = 1 << 30;
 /// The fingerprint of a run of bytes that stands alone.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn digest_bytes(bytes: &[u8], fuel: usize) -> Digest {
-    let size = Footprint { bytes: bytes.len() as u64, blocks: 1 };
     if bytes.len() <= SHORT {
-        return Digest { value: hash_short(bytes), is_mixed: true, how: How::Fingerprint, work: 0, size };
+        return Digest::of_run(hash_short(bytes), bytes.len(), 0);
     }
     std::hint::cold_path();
     let work = bytes.len() / BULK_DISCOUNT;
     if work > fuel {
         return Digest { is_mixed: true, ..Digest::free(hash_place(bytes), How::TooLarge) };
     }
-    Digest { value: xxh64(bytes, 0), is_mixed: true, how: How::Fingerprint, work, size }
+    Digest::of_run(xxh64(bytes, 0), bytes.len(), work)
 }
 
 #[inline(never)]

@@ -2,7 +2,7 @@
 
 use super::shape::{Dims, Grid};
 use super::{Digest, Fingerprint, Fingerprinter, SHORT, digest_bytes, fed_digest};
-use crate::recording::{Footprint, How};
+use crate::recording::How;
 use xxhash_rust::xxh64::Xxh64;
 
 /// What [`digest_bytes`] would give if these numbers lay in a row. `address` stands for too many.
@@ -27,8 +27,7 @@ fn digest_scattered<'a, T: Fingerprint + 'a>(
         return digest_bytes(&piece[..bytes], fuel);
     }
     long.update(&piece[..filled]);
-    let size = Footprint { bytes: bytes as u64, blocks: 1 };
-    Digest { value: long.digest(), is_mixed: true, how: How::Fingerprint, work: bytes, size }
+    Digest::of_run(long.digest(), bytes, bytes)
 }
 
 macro_rules! arrays {
