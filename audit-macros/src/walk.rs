@@ -2,7 +2,7 @@
 //! whole traversal to every user's build.
 
 use syn::visit_mut::{self, VisitMut};
-use syn::{Pat, Type};
+use syn::{Block, Expr, Pat, Type};
 
 /// Visits a type and those within it, outermost first. `visit` says whether to go inside one.
 pub fn types(ty: &mut Type, mut visit: impl FnMut(&mut Type) -> bool) {
@@ -30,4 +30,9 @@ impl VisitMut for Walk<'_> {
         (self.on_pattern)(pattern);
         visit_mut::visit_pat_mut(self, pattern);
     }
+
+    // What an array's length or a constant holds is no part of the type or the pattern.
+    fn visit_expr_mut(&mut self, _: &mut Expr) {}
+
+    fn visit_block_mut(&mut self, _: &mut Block) {}
 }

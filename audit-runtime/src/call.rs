@@ -11,6 +11,7 @@ use crate::recording::Origin;
 use crate::site::Site;
 use crate::switch::any_on;
 use crate::thread::{self, Held, Taken};
+use std::any::TypeId;
 use std::panic::Location;
 
 /// An open call, by its serial; 0 if it is not recorded. Dropping it ends the call with no result.
@@ -33,10 +34,10 @@ pub fn recorded_unmarked(site: &'static Site) -> Option<&'static Site> {
 }
 
 /// Tells a generic function's instances apart: a closure's type differs with every generic
-/// parameter of the function around it.
+/// parameter of the function around it. One that captures nothing is `'static` even if those are not.
 #[inline]
-pub fn instance<Closure>(_: &Closure) -> u64 {
-    word_of(&typeid::of::<Closure>())
+pub fn instance<Closure: 'static>(_: &Closure) -> u64 {
+    word_of(&TypeId::of::<Closure>())
 }
 
 /// Starts a call. The arguments are read only if they are wanted.
