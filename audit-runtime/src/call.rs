@@ -43,30 +43,46 @@ pub fn instance<Closure: 'static>(_: &Closure) -> u64 {
 /// Starts a call. The arguments are read only if they are wanted.
 ///
 /// This is compiled for each list of arguments, so it holds only the way of a plain call. All else
-/// is a last call to shared code, which also leaves it no registers to save.
+/// is a last call to shared code, which also leaves it no registers to save. Most lists are longer
+/// than two words, and for those it holds no more than their reading.
 #[inline(never)]
-pub fn enter(site: &'static Site, instance: u64, mut arguments: impl Arguments) -> Call {
+pub fn enter<A: Arguments>(site: &'static Site, instance: u64, mut arguments: A) -> Call {
     #[cold]
     #[inline(never)]
     fn otherwise(site: &'static Site, instance: u64, mut arguments: impl Arguments) -> Call {
         enter_any(site, instance, &mut arguments)
     }
+    if let Some(taken) = thread::take()
+        && taken.is_valid()
+        && let Some(call) = taken.plan_compared(site)
+    {
+        let Read { key, changed, work, weak, .. } = call.read(instance, &mut arguments);
+        return if const { size_of::<A>() <= size_of::<[usize; 2]>() } {
+            open(taken, call, key, changed, work, weak)
+        } else {
+            open_apart(taken, call, key, changed, work, weak)
+        };
+    }
+    otherwise(site, instance, arguments)
+}
+
+/// Opens a planned call. What was read comes field by field, so as to stay in registers.
+#[inline(always)]
+fn open(mut taken: Taken, call: QuickCall, key: u64, changed: u64, work: usize, weak: bool) -> Call {
     #[inline(never)]
     fn not_plain(mut taken: Taken, call: QuickCall, key: u64, changed: u64, work: usize, weak: bool) -> Call {
         Call(taken.open_other(call, Read { key, changed, work, weak, ..Read::default() }))
     }
-    if let Some(mut taken) = thread::take()
-        && taken.is_valid()
-        && let Some(call) = taken.plan_compared(site)
-    {
-        let read = call.read(instance, &mut arguments);
-        if let Some(serial) = taken.open_plain(call, read) {
-            return Call(serial);
-        }
-        std::hint::cold_path();
-        return not_plain(taken, call, read.key, read.changed, read.work, read.weak);
+    if let Some(serial) = taken.open_plain(call, Read { key, changed, work, weak, ..Read::default() }) {
+        return Call(serial);
     }
-    otherwise(site, instance, arguments)
+    std::hint::cold_path();
+    not_plain(taken, call, key, changed, work, weak)
+}
+
+#[inline(never)]
+fn open_apart(taken: Taken, call: QuickCall, key: u64, changed: u64, work: usize, weak: bool) -> Call {
+    open(taken, call, key, changed, work, weak)
 }
 
 #[inline(never)]

@@ -37,7 +37,7 @@ pub trait AnyErrorKind {
 
 impl<E> AnyErrorKind for ErrorKind<'_, E> {
     fn id(&self) -> u64 {
-        super::mix(super::mix(std::any::type_name::<E>().as_ptr().addr() as u64) ^ self.variant)
+        super::fold(super::fold(std::any::type_name::<E>().as_ptr().addr() as u64) ^ self.variant)
     }
 
     fn name(&self) -> String {
