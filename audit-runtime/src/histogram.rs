@@ -21,13 +21,8 @@ pub struct Histogram {
 
 #[inline]
 pub(crate) fn bucket_of(value: f64) -> i32 {
-    let magnitude = bucket_of_positive(value.abs()) as i32;
+    let magnitude = (value.abs().to_bits() >> DROPPED_BITS) as i32;
     if value < 0.0 { -magnitude } else { magnitude }
-}
-
-#[inline]
-pub(crate) fn bucket_of_positive(value: f64) -> u32 {
-    (value.to_bits() >> DROPPED_BITS) as u32
 }
 
 impl Histogram {

@@ -73,8 +73,7 @@ impl Recorder {
                 task.add_time(tally.path, took);
             }
         }
-        // SAFETY: `self` has the table.
-        if let Err(uncounted) = unsafe { tally.stats.latency.add(took, weight) } {
+        if let Err(uncounted) = tally.stats.latency.add(took, weight) {
             self.count_latency(tally, uncounted, weight);
         }
     }

@@ -8,7 +8,7 @@ pub(crate) struct Need;
 impl Need {
     /// Each function's first calls, and shown values.
     pub const DETAIL: usize = 0;
-    /// A thread's own copy of the inputs that it repeats.
+    /// What only makes a thread's calls quicker, above all its own copy of the inputs that it repeats.
     pub const WARM: usize = 1;
     /// The inputs that have been seen.
     pub const INPUTS: usize = 2;

@@ -4,6 +4,7 @@ use super::frame::{Flags, Frame};
 use super::lane::TallyRef;
 use super::places::places;
 use super::recorder::{NO_ADDRESS, Recorder};
+use super::spread::Latencies;
 use crate::clock::{self, MICROSECOND, MILLISECOND, Nanos};
 use crate::fingerprint::FULL_FUEL;
 use crate::recording::Origin;
@@ -186,6 +187,9 @@ impl Recorder {
         let wants_each = flags.any(Flags::STREAMED) || node.site.source.shows || is_phase;
         let mut mean_gap = if samples || (is_hot && !wants_each) { node.cadence.mean_gap(samples) } else { 1.0 };
         usual |= Flags::TIMED.when(!samples);
+        if !samples && mean_gap >= 2.0 && node.cadence.mean < Latencies::SHORT as f32 {
+            local.stats.latency.expect_short_times();
+        }
 
         if flags.any(Flags::MEASURED) && self.is_costly_to_compare(index) {
             // Costly hashing has to be measured, so only the calls that get attention are compared.

@@ -1,10 +1,11 @@
 //! The published side of a histogram. Its writer keeps the table of buckets.
 
-use super::budget::Need;
+use super::budget::{Charge, Need};
 use super::table::{Table, View, gather, spread};
 use crate::clock::Nanos;
-use crate::histogram::{Histogram, bucket_of, bucket_of_positive};
+use crate::histogram::{Histogram, bucket_of};
 use crate::sync::Word;
+use std::sync::OnceLock;
 
 pub(super) type Buckets = Table<{ Need::COUNTS }>;
 
@@ -46,19 +47,19 @@ impl Spread {
 
 /// The times of a function's calls.
 ///
-/// A single call's time waits for the next one's. Finding its bucket is a long chain of steps that
-/// would start at a reading of the clock, and the next reading would wait for all of them.
+/// A single call's time waits for the next one's. Counting it is a chain of steps that would start
+/// at a reading of the clock, and the next reading would wait for all of them.
 pub(super) struct Latencies {
     spread: Spread,
     waiting: Word,
+    short: OnceLock<ShortTimes>,
 }
 
-/// As a signed number it is below every time, and so is never within the extremes.
 const NO_TIME: Nanos = Nanos::MAX;
 
 impl Default for Latencies {
     fn default() -> Self {
-        Self { spread: Spread::default(), waiting: Word::new(NO_TIME) }
+        Self { spread: Spread::default(), waiting: Word::new(NO_TIME), short: OnceLock::new() }
     }
 }
 
@@ -66,22 +67,31 @@ impl Default for Latencies {
 #[must_use]
 pub(super) struct Uncounted(Nanos);
 
+/// A count for each number of nanoseconds. Finding a bucket would add a third to our own steps in a timed call.
+struct ShortTimes {
+    counts: Box<[Word; Latencies::SHORT]>,
+    _charge: Charge<{ Need::WARM }>,
+}
+
 impl Latencies {
-    /// Adds a time for `weight` calls, as far as that needs no search of the table.
-    ///
-    /// # Safety
-    ///
-    /// The caller has the table of buckets.
-    #[inline(always)]
-    pub unsafe fn add(&self, took: Nanos, weight: u64) -> Result<(), Uncounted> {
-        let time = if weight == 1 { self.waiting.replace(took) } else { took };
-        let (value, Spread { min, max, buckets }) = (time as i64 as f64, &self.spread);
-        if !(f64::from_bits(min.get())..=f64::from_bits(max.get())).contains(&value) {
-            return Err(Uncounted(time));
+    /// Times below this can be counted in one step.
+    pub const SHORT: usize = 512;
+
+    /// Has them so counted from now on, if there is memory for it.
+    pub fn expect_short_times(&self) {
+        let mut charge = Charge::default();
+        if self.short.get().is_none() && charge.try_add(Self::SHORT * size_of::<Word>()) {
+            let counts = Box::new(std::array::from_fn(|_| Word::default()));
+            self.short.get_or_init(|| ShortTimes { counts, _charge: charge });
         }
-        // SAFETY: there are extremes, so a value has been added, and that published the table.
-        let bucket = unsafe { buckets.glance_as_writer(spread(bucket_of_positive(value).into())) };
-        bucket.map(|bucket| bucket.add(weight)).ok_or(Uncounted(time))
+    }
+
+    /// Adds a time for `weight` calls, as far as that needs no search of the table.
+    #[inline(always)]
+    pub fn add(&self, took: Nanos, weight: u64) -> Result<(), Uncounted> {
+        let time = if weight == 1 { self.waiting.replace(took) } else { took };
+        let count = || self.short.get()?.counts.get(usize::try_from(time).ok()?);
+        count().map(|count| count.add(weight)).ok_or(Uncounted(time))
     }
 
     pub fn add_to_table(&self, Uncounted(time): Uncounted, weight: u64, buckets: &mut Buckets) {
@@ -95,6 +105,11 @@ impl Latencies {
         if waiting != NO_TIME {
             histogram.add(waiting as f64, 1);
         }
+        for (took, count) in self.short.get().map_or(&[][..], |short| &*short.counts).iter().enumerate() {
+            if let count @ 1.. = count.get() {
+                histogram.add(took as f64, count);
+            }
+        }
         histogram
     }
 }
@@ -106,10 +121,13 @@ mod tests {
     #[test]
     fn latencies_are_at_every_step_those_of_a_plain_histogram() {
         let (latencies, mut buckets, mut expected) = (Latencies::default(), Buckets::default(), Histogram::default());
-        let times = [(70, 1), (0, 1), (900, 5)].into_iter().chain((0..2000).map(|n| (n * n % 1021, 1 + n % 7 / 6)));
-        for (took, weight) in times {
-            // SAFETY: `buckets` is its table.
-            if let Err(rest) = unsafe { latencies.add(took, weight) } {
+        for n in 1..1500 {
+            let (took, weight) = (n * n * n % 1021, 1 + n % 7 / 6);
+            if n == 20 {
+                latencies.expect_short_times();
+            }
+            if let Err(rest) = latencies.add(took, weight) {
+                assert!(n < 20 || rest.0 >= 512);
                 latencies.add_to_table(rest, weight, &mut buckets);
             }
             expected.add(took as f64, weight);
