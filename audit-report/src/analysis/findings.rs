@@ -125,7 +125,10 @@ fn proven(facts: &Facts, waste: &Waste, sources: &Sources) -> Vec<Candidate> {
             effects.entry(cause).or_default().push(multiplier.func_name.clone());
         }
     }
-    let caches: HashMap<_, _> = sources.caches.iter().map(|(id, cache)| (*id, cache)).collect();
+    let mut caches = vec![None; facts.recording.functions.len()];
+    for (id, cache) in sources.caches {
+        caches[*id] = Some(cache);
+    }
     let causes = sources.multipliers.iter().filter(|(_, multiplier)| multiplier.caused_by.is_none());
     let candidates = causes.map(|(id, multiplier)| {
         let stakes = facts.paths_of(*id).map(|(path, _)| (path, waste.own[path]));
@@ -133,7 +136,7 @@ fn proven(facts: &Facts, waste: &Waste, sources: &Sources) -> Vec<Candidate> {
             multiplier,
             facts.works_by_effect(*id),
             facts.repeats_between_processes(*id),
-            caches.get(id).copied(),
+            caches[*id],
         );
         Candidate {
             includes: effects.remove(&*multiplier.func_name).unwrap_or_default(),
@@ -144,14 +147,17 @@ fn proven(facts: &Facts, waste: &Waste, sources: &Sources) -> Vec<Candidate> {
 }
 
 fn suspected(facts: &Facts, waste: &Waste, suspects: &Found<Suspect>, unclaimed: &[f64]) -> Vec<Candidate> {
-    let weights: HashMap<_, _> = suspects.iter().map(|(id, suspect)| (*id, weigh(facts, *id, suspect))).collect();
-    let mut effects: HashMap<usize, Vec<String>> = HashMap::new();
+    let mut weights = vec![0.0; facts.recording.functions.len()];
+    for (id, suspect) in suspects {
+        weights[*id] = weigh(facts, *id, suspect);
+    }
+    let mut effects = vec![Vec::new(); weights.len()];
     let mut candidates = Vec::new();
     for (id, suspect) in suspects {
         let (mut stakes, mut cause) = (Vec::new(), None);
         for slice in slices(facts, *id, suspects::class_of(suspect.reason)) {
             let is_plausible = |&&(class, outer): &&(Class, usize)| {
-                class == Class::Lookalike && outer != *id && weights.get(&outer) == Some(&SUSPECT)
+                class == Class::Lookalike && outer != *id && weights[outer] == SUSPECT
             };
             match slice.inside.iter().find(is_plausible) {
                 Some(&(_, outer)) => cause = Some(outer),
@@ -161,19 +167,19 @@ fn suspected(facts: &Facts, waste: &Waste, suspects: &Found<Suspect>, unclaimed:
             }
         }
         match cause.filter(|_| stakes.iter().all(|&(_, stake)| stake == 0.0)) {
-            Some(cause) => effects.entry(cause).or_default().push(suspect.func_name.clone()),
+            Some(cause) => effects[cause].push(suspect.func_name.clone()),
             None => candidates.push(Candidate::new(
                 facts,
                 *id,
                 Kind::Suspect,
-                weights[id],
+                weights[*id],
                 stakes.into_iter(),
                 wording::suspect(suspect),
             )),
         }
     }
     for candidate in &mut candidates {
-        candidate.includes = effects.remove(&candidate.function).unwrap_or_default();
+        candidate.includes = std::mem::take(&mut effects[candidate.function]);
     }
     candidates
 }
@@ -218,24 +224,23 @@ fn looped(facts: &Facts, sources: &Sources, unclaimed: &[f64]) -> Vec<Candidate>
 
 /// Folds each candidate that only passes its time on into the one that it passes it to.
 fn without_wrappers(facts: &Facts, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
-    let owners: HashMap<usize, usize> = candidates
-        .iter()
-        .enumerate()
-        .flat_map(|(index, candidate)| candidate.stakes.keys().map(move |&path| (path, index)))
-        .collect();
+    let mut owners = vec![None; facts.recording.paths.len()];
+    for (index, candidate) in candidates.iter().enumerate() {
+        candidate.stakes.keys().for_each(|&path| owners[path] = Some(index));
+    }
     // By outer and inner candidate: the inner one's time beneath the outer, and how far beneath.
-    let mut beneath: BTreeMap<(usize, usize), (f64, usize)> = BTreeMap::new();
+    let mut beneath: HashMap<(usize, usize), (f64, usize)> = HashMap::new();
     for (inner, candidate) in candidates.iter().enumerate() {
         for (&path, &stake) in candidate.stakes.iter().filter(|(_, stake)| **stake > facts.elapsed * 1e-4) {
             for (distance, outer) in
-                facts.upwards(path).enumerate().filter_map(|(distance, id)| Some((distance, *owners.get(&id)?)))
+                facts.upwards(path).enumerate().filter_map(|(distance, id)| Some((distance, owners[id]?)))
             {
                 let entry = beneath.entry((outer, inner)).or_default();
                 *entry = (entry.0 + stake, entry.1.max(distance));
             }
         }
     }
-    // For each wrapper: how far beneath it the candidate that it wraps is, and which that is.
+    // For each wrapper: how far beneath it the candidate that it wraps is, and which that is. Of equals, the first.
     let mut wrapped: Vec<Option<(usize, usize)>> = vec![None; candidates.len()];
     for (&(outer, inner), &(time, distance)) in &beneath {
         let says_as_much = candidates[inner].has_constant || !candidates[outer].has_constant;
@@ -243,7 +248,7 @@ fn without_wrappers(facts: &Facts, mut candidates: Vec<Candidate>) -> Vec<Candid
         if !is_mutual
             && says_as_much
             && time >= candidates[outer].time * WRAPPER_SHARE
-            && wrapped[outer].is_none_or(|known| known.0 < distance)
+            && wrapped[outer].is_none_or(|(known, other)| (known, inner) < (distance, other))
         {
             wrapped[outer] = Some((distance, inner));
         }

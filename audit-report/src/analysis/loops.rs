@@ -1,12 +1,11 @@
 //! Three or more direct calls of one function from one call of a parent.
 
 use super::facts::{Facts, arguments_where};
-use super::largest_first;
+use super::{largest_first, sorted_by};
 use crate::parallel::{Job, Prediction, ThreadCosts, WORTH_IT};
 use crate::report::Loop;
 use crate::units::{digits, duration, ratio};
 use audit_runtime::recording::{Mutates, Origin, Variation};
-use std::collections::BTreeMap;
 
 /// The time to move a small item to a thread and its result back.
 const HAND_OVER: f64 = 5e-9;
@@ -19,15 +18,16 @@ pub struct FoundLoop {
 }
 
 pub fn find(facts: &Facts) -> Vec<FoundLoop> {
-    let mut groups: BTreeMap<(usize, Option<usize>), Vec<usize>> = BTreeMap::new();
-    for (id, path) in facts.recording.paths.iter().enumerate() {
+    let is_loop = |&id: &usize| {
+        let path = facts.path(id);
         let is_iterator = facts.function(path.function).declaration.origin == Origin::Iterator;
-        if path.runs.loops > 0 && !is_iterator && !path.cut_off && !facts.is_accepted(path.function) {
-            groups.entry((path.function, path.parent.map(|parent| facts.path(parent).function))).or_default().push(id);
-        }
-    }
-    let found = groups.into_iter().map(|((function, parent), paths)| {
-        let paths = largest_first(paths, |&id| time_in_loops(facts, id));
+        path.runs.loops > 0 && !is_iterator && !path.cut_off && !facts.is_accepted(path.function)
+    };
+    let call = |&id: &usize| (facts.path(id).function, facts.path(id).parent.map(|parent| facts.path(parent).function));
+    let loops = sorted_by((0..facts.recording.paths.len()).filter(is_loop).collect(), |a, b| call(a).cmp(&call(b)));
+    let found = loops.chunk_by(|a, b| call(a) == call(b)).map(|paths| {
+        let ((function, parent), paths) =
+            (call(&paths[0]), largest_first(paths.to_vec(), |&id| time_in_loops(facts, id)));
         FoundLoop { function, entry: describe(facts, function, parent, &paths), paths }
     });
     largest_first(found.collect(), |found| found.entry.total_duration)
