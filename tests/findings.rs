@@ -47,6 +47,25 @@ fn a_derived_type_is_as_strong_as_its_weakest_field() {
 }
 
 #[test]
+fn instances_of_a_generic_function_do_not_repeat_each_other_even_if_they_borrow() {
+    struct Sizer<T>(T);
+    impl<T> Sizer<T> {
+        #[audited]
+        fn is_small(limit: usize) -> bool {
+            size_of::<T>() < limit
+        }
+    }
+    fn with_borrowed<T>(_: &T) -> bool {
+        Sizer::<&T>::is_small(99)
+    }
+    let text = String::from("local");
+    let (_, report) =
+        capture(|| [with_borrowed(&&text[..]), with_borrowed(&1), Sizer::<u8>::is_small(99), with_borrowed(&2)]);
+    let found = &report.multipliers[0];
+    assert_eq!((found.repeat_count, found.distinct_inputs), (1, 3));
+}
+
+#[test]
 fn an_error_is_named_by_its_variant_and_never_by_its_message() {
     #[derive(Debug)]
     enum Derived {

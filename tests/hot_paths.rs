@@ -208,6 +208,19 @@ fn when_every_call_is_timed_each_is_in_the_totals_the_histogram_and_its_task() {
 }
 
 #[test]
+fn when_every_call_is_timed_the_shortest_are_in_the_histogram_too() {
+    #[audited]
+    fn touch(input: u64) {
+        std::hint::black_box(input);
+    }
+    timed(|| {
+        let (_, report) = capture(|| (0..50_000).for_each(|n| touch(n % 7)));
+        let function = report.function("touch").unwrap();
+        assert_eq!(function.histogram.iter().map(|bin| bin.count).sum::<u64>(), 50_000);
+    });
+}
+
+#[test]
 fn an_argument_that_first_varies_late_is_not_called_constant() {
     #[audited]
     fn scale(value: usize, factor: usize, offset: usize) -> usize {

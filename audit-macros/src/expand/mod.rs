@@ -136,25 +136,20 @@ impl Expansion<'_> {
             };)
         };
         let can_see_result = |ty: &Type| !(self.function.tracks_caller() && self.needs_closure(ty));
-        let with_result = |ty: &Type| {
-            let (start, run) = (start(enter.clone(), quote!(Call)), self.run(ty));
-            let result = self.read_result(ty, hygienic!(&__audited_result));
-            hygienic! {
-                #start
-                #run
-                if let #rt::Some(__audited_exit) = __audited_call.ending() { #result }
-                __audited_result
-            }
-        };
-        let (returned, nothing): (Type, Type) = (parse_quote!(_), parse_quote!(()));
+        let returned: Type = parse_quote!(_);
         let (ty, output, wrap) = match &self.output {
             Output::Value(ty)
                 if can_see_result(ty) && !matches!(types::bare(ty), Type::ImplTrait(_) | Type::Macro(_)) =>
             {
-                return with_result(ty);
+                let (start, run) = (start(enter, quote!(Call)), self.run(ty));
+                let result = self.read_result(ty, hygienic!(&__audited_result));
+                return hygienic! {
+                    #start
+                    #run
+                    if let #rt::Some(__audited_exit) = __audited_call.ending() { #result }
+                    __audited_result
+                };
             }
-            // A guard would take longer, as it has to ask twice whether the thread is panicking.
-            Output::Nothing if !self.options.unmarked && can_see_result(&nothing) => return with_result(&nothing),
             Output::Future(output) if can_see_result(&returned) => (&returned, output, hygienic!(wrap)),
             Output::BoxedFuture { boxed, output } if can_see_result(boxed) => (&**boxed, output, hygienic!(wrap_boxed)),
             output => {

@@ -170,7 +170,7 @@ impl Expansion<'_> {
         };
         let ok = if unmarked { quote!(ok_unmarked) } else { quote!(ok) };
         // What is written as a future's output may be only a part of it, under an alias.
-        if types::is_never_a_result(ty) && matches!(self.output, Output::Value(_) | Output::Nothing) {
+        if types::is_never_a_result(ty) && matches!(self.output, Output::Value(_)) {
             return hygienic!({ let __audited_value = #result; __audited_exit.#ok(__audited_value, #value) });
         }
         hygienic!(match #rt::outcome::returned(#result).split() {
