@@ -8,7 +8,7 @@ pub(crate) struct Need;
 impl Need {
     /// Each function's first calls, and shown values.
     pub const DETAIL: usize = 0;
-    /// What only makes a thread's calls quicker, above all its own copy of the inputs that it repeats.
+    /// A thread's own copy of the inputs that it repeats.
     pub const WARM: usize = 1;
     /// The inputs that have been seen.
     pub const INPUTS: usize = 2;
@@ -18,13 +18,15 @@ impl Need {
     pub const COUNTS: usize = 4;
     /// The order of inputs, for sizing caches.
     pub const TRACES: usize = 5;
+    /// Counts by the nanosecond, which only make timing quicker.
+    pub const SHORT_TIMES: usize = 6;
 }
 
 /// For each need, in percent of the budget: how much it may hold, and how much all needs together
 /// may hold for it to get more. The rest is for the allocator's overhead and for making reports.
-const LIMITS: [(usize, usize); 6] = [(8, 50), (20, 65), (55, 68), (25, 75), (80, 80), (10, 40)];
+const LIMITS: [(usize, usize); 7] = [(8, 50), (20, 65), (55, 68), (25, 75), (80, 80), (10, 40), (1, 25)];
 
-static HELD: [AtomicUsize; 6] = [const { AtomicUsize::new(0) }; 6];
+static HELD: [AtomicUsize; LIMITS.len()] = [const { AtomicUsize::new(0) }; _];
 
 /// Whether `bytes` more are within the budget. Threads that ask at once can overshoot a little.
 pub(crate) fn allows(need: usize, bytes: usize) -> bool {

@@ -70,7 +70,7 @@ pub(super) struct Uncounted(Nanos);
 /// A count for each number of nanoseconds. Finding a bucket would add a third to our own steps in a timed call.
 struct ShortTimes {
     counts: Box<[Word; Latencies::SHORT]>,
-    _charge: Charge<{ Need::WARM }>,
+    _charge: Charge<{ Need::SHORT_TIMES }>,
 }
 
 impl Latencies {
