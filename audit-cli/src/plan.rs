@@ -26,7 +26,7 @@ pub struct Build {
 pub struct Package {
     /// The `audited` library.
     pub runtime: PathBuf,
-    /// Tells versions of this command apart.
+    /// Tells versions of this command, and builds of the runtime, apart.
     pub stamp: u64,
     /// Its dependencies that are not instrumented: from the name in code to the package's.
     pub plain_dependencies: BTreeMap<String, String>,

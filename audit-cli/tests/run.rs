@@ -183,6 +183,31 @@ fn test_binaries_make_one_report_and_hand_written_options_win() {
 }
 
 #[test]
+fn a_dependency_is_built_again_when_the_project_s_own_audited_has_changed() {
+    let manifest = "[package]\nname = 'app'\nedition = '2024'\n[dependencies]\naudited.path = '../copy'\nplain.path = '../plain'\n[workspace]";
+    let project = Project::new(
+        "updated/app",
+        &[
+            ("Cargo.toml", manifest),
+            ("src/main.rs", "fn main() { plain::one(); }"),
+            ("../plain/Cargo.toml", "[package]\nname = 'plain'\nedition = '2024'\n[workspace]"),
+            ("../plain/src/lib.rs", "pub fn one() -> u8 { 1 }"),
+        ],
+    );
+    let (ours, copy) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), project.0.join("../copy"));
+    fs::create_dir_all(&copy).unwrap();
+    let parts =
+        ["Cargo.toml", "README.md", "docs", "src", "audit-cli", "audit-macros", "audit-report", "audit-runtime"];
+    assert!(Command::new("cp").arg("-Rp").args(parts).arg(&copy).current_dir(ours).status().unwrap().success());
+    // The build folder is kept, so the change must be a new one each time.
+    for addition in [String::new(), format!("#[doc(hidden)] pub fn added_by_{}() {{}}", std::process::id())] {
+        write!(fs::File::options().append(true).open(copy.join("src/lib.rs")).unwrap(), "{addition}").unwrap();
+        let ran = project.audited("run --dep plain");
+        assert!(ran.code == Some(0) && project.functions() == ["app::main", "plain::one"], "{}", ran.stderr);
+    }
+}
+
+#[test]
 fn mistakes_get_a_clear_error() {
     let ran = Project(tempfile::tempdir().unwrap().path().parent().unwrap().into()).audited("run");
     assert!(ran.code == Some(2) && ran.stderr.contains("not a cargo project"), "{}", ran.stderr);

@@ -36,8 +36,9 @@ pub fn run(subcommand: &str, words: impl IntoIterator<Item = OsString>) -> Resul
         packages: project.select(&arguments.deps)?,
         arguments: &arguments,
         folder: project.folder.clone(),
+        has_own_runtime: project.own_runtime().is_some(),
     };
-    let own = if project.own_runtime().is_some() { project.with_lock_file(|| job.build_own_runtime())?? } else { None };
+    let own = if job.has_own_runtime { project.with_lock_file(|| job.build_own_runtime())?? } else { None };
     let runtime = own.map_or_else(|| Runtime::bundled(arguments.target.as_deref()), Ok)?;
 
     let output = &host::settings().output_dir;
@@ -73,12 +74,16 @@ struct Job<'a> {
     arguments: &'a Arguments,
     packages: Packages,
     folder: PathBuf,
+    /// The project depends on `audited`.
+    has_own_runtime: bool,
 }
 
 impl Job<'_> {
     fn cargo(&self, subcommand: &str, runtime: &Runtime, runtime_only: bool) -> Result<Command> {
         let (mut cargo, program) = (cargo(), std::env::current_exe()?);
-        let stamp = hash(fs::metadata(&program)?.modified()?);
+        let modified = |file: &Path| fs::metadata(file).and_then(|file| file.modified());
+        // Cargo does not know that a dependency is linked to the runtime, which is missing before its first build.
+        let stamp = hash((modified(&program)?, modified(&runtime.library).ok()));
         for (package, plain_dependencies) in &self.packages {
             let plan = plan::Package {
                 runtime: runtime.library.clone(),
@@ -108,6 +113,12 @@ impl Job<'_> {
             [("rustc-wrapper", serde_json::to_string(&program)?), ("build-dir", serde_json::to_string(&self.folder)?)];
         cargo.arg(subcommand).arg("--target-dir").arg(&self.folder);
         cargo.args(settings.iter().flat_map(|(name, value)| ["--config".to_owned(), format!("build.{name}={value}")]));
+        if self.has_own_runtime {
+            // Unoptimised, its own steps would be most of the time of a program with many short calls.
+            for setting in ["opt-level=3", "debug-assertions=false"] {
+                cargo.arg("--config").arg(format!("profile.dev.package.audit-runtime.{setting}"));
+            }
+        }
         Ok(cargo)
     }
 
