@@ -70,6 +70,22 @@ same_with_and_without!(
 );
 
 same_with_and_without!(
+    code_in_an_array_s_length,
+    calls = 1,
+    {
+        fn zeros() -> [u8; {
+            const fn two(_: impl Copy) -> usize {
+                2
+            }
+            two(0)
+        }] {
+            [0; 2]
+        }
+    },
+    zeros()
+);
+
+same_with_and_without!(
     async_drop_order,
     calls = 2,
     {

@@ -51,7 +51,7 @@ impl Show {
         filter.apply(&mut report);
         ensure!(
             !is_narrowed || !report.summary.functions.is_empty(),
-            "no function matches; `cargo audited show --format csv` lists them all"
+            "no function matches; `cargo audited show --format json` has them all, and their stages"
         );
         let mut layout = super::stdout_layout();
         if is_narrowed || filter.top.is_some() || filter.depth.is_some() {

@@ -99,6 +99,26 @@ fn has(tokens: &[TokenTree], word: &str) -> bool {
     leaves(tokens).iter().any(|token| is(token, word))
 }
 
+/// Whether code can come by a value that is not the standard library's: through a type, a static or a function of its crate.
+fn may_hold_foreign_value(tokens: &[TokenTree]) -> bool {
+    const STANDARD: [&str; 9] = ["Vec", "String", "Box", "Option", "Some", "None", "Result", "Ok", "Err"];
+    const KEYWORDS: [&str; 6] = ["if", "in", "while", "match", "return", "let"];
+    let is_standard_path = |before: &[TokenTree]| {
+        let mut path = before.rchunks_exact(3).take_while(|segment| is(&segment[1], ":") && is(&segment[2], ":"));
+        path.any(|segment| is_any(&segment[0], &["std", "core"]) || is_any(&segment[0], &STANDARD))
+    };
+    (0..tokens.len()).any(|at| match tokens.split_at(at) {
+        (_, [TokenTree::Group(inside), ..]) => may_hold_foreign_value(&flat(inside.stream())),
+        (before, [word @ TokenTree::Ident(name), after @ ..]) => {
+            let is_called = after.first().is_some_and(|next| group(next, Delimiter::Parenthesis).is_some())
+                && !before.last().is_some_and(|last| is(last, "."));
+            (name == "self" || is_called || name.to_string().starts_with(char::is_uppercase))
+                && !(is_any(word, &STANDARD) || is_any(word, &KEYWORDS) || is_standard_path(before))
+        }
+        _ => false,
+    })
+}
+
 /// The index of the braces or the `;` that end the item at the start of `tokens`.
 fn end_of_item(tokens: &[TokenTree]) -> usize {
     let mut depth = 0u32;
@@ -289,9 +309,11 @@ impl Scan {
                 .into_iter()
                 .find(|(word, _)| qualifiers.iter().any(|token| is(token, word)))
                 .map(|(_, reason)| reason);
+            let mut packages = self.packages_named(&tokens[keyword..=end]);
             // A method of a dependency's type does not name the dependency.
-            let named = Some(self.packages_named(&tokens[keyword..=end])).filter(|named| !named.is_empty());
-            let packages = named.unwrap_or_else(|| self.packages_in_file.clone());
+            if packages.is_empty() && may_hold_foreign_value(&tokens[keyword + 2..=end]) {
+                packages.clone_from(&self.packages_in_file);
+            }
             self.items.push(item(Kind::Function(packages), offset..offset, out_of_reach.or(left_out)));
         } else if out_of_reach.is_none() && !has(attributes, "Fingerprint") && !has(attributes, "packed") {
             let derives = attributes.iter().filter_map(|attribute| match &group(attribute, Delimiter::Bracket)?[..] {
@@ -309,4 +331,17 @@ impl Scan {
             self.items.push(item(Kind::Type, offset..offset, None));
         }
     }
+}
+
+#[test]
+fn a_function_may_call_its_file_s_dependencies_unless_all_its_values_are_standard() {
+    let source = "use dep::Thing;
+        fn sums(n: u64) -> Vec<u64> { for i in (0..n).rev() { std::hint::black_box(i.pow(2)); } Vec::new() }
+        fn names() { Thing::new(); }
+        fn method(&self) { self.0.go() }
+        fn asks() { for _ in 0..2 { make().go() } }
+        fn is_handed(wrapper: &Wrapper) { wrapper.0.go() }";
+    let items = scan(source, &[("dep".to_owned(), "dep".to_owned())].into()).unwrap().items;
+    let may_call: Vec<_> = items.iter().map(|item| item.kind != Kind::Function(BTreeSet::new())).collect();
+    assert_eq!(may_call, [false, true, true, true, true]);
 }

@@ -134,6 +134,7 @@ fn proven(facts: &Facts, waste: &Waste, sources: &Sources) -> Vec<Candidate> {
         let stakes = facts.paths_of(*id).map(|(path, _)| (path, waste.own[path]));
         let words = wording::multiplier(
             multiplier,
+            facts.paths_of(*id).map(|(path, _)| waste.own[path]).sum(),
             facts.works_by_effect(*id),
             facts.repeats_between_processes(*id),
             caches[*id],

@@ -59,9 +59,12 @@ fn describe(facts: &Facts, id: usize) -> Option<Suspect> {
 fn settle(part: &Part, is_instrumented: bool) -> String {
     let (name, argument) = (part_name(part), &part.argument);
     match part.how {
-        _ if is_instrumented => format!(
-            "If `{name}` is the same each time, this is repeated work: keep the result. To be sure, add the crate of its type with `--dep`."
-        ),
+        how if is_instrumented => {
+            let by_dep = if how == How::Unread { "add the crate of its type with `--dep`, or " } else { "" };
+            format!(
+                "If `{name}` is the same each time, this is repeated work: keep the result. To be sure, {by_dep}name the input with `#[audited(key = …)]`."
+            )
+        }
         How::Debug | How::Address | How::Unread => format!(
             "Put `#[derive(Fingerprint)]` on the type of `{name}`, or say `skip({argument})` if it does not affect the result, or name the input with `key = …`."
         ),

@@ -10,6 +10,7 @@ type DetailAndAdvice = (String, String);
 
 pub fn multiplier(
     multiplier: &Multiplier,
+    own_waste: f64,
     works_by_effect: bool,
     between_processes: u64,
     cache: Option<&CacheOpportunity>,
@@ -19,7 +20,7 @@ pub fn multiplier(
     let inputs = if multiplier.distinct_inputs == 1 {
         "one input".to_owned()
     } else {
-        format!("{} inputs", count(multiplier.distinct_inputs))
+        format!("one of {} inputs", count(multiplier.distinct_inputs))
     };
     let result = if multiplier.evidence == Evidence::Confirmed { ", with equal results" } else { "" };
     let stages =
@@ -31,6 +32,9 @@ pub fn multiplier(
     if between_processes > 0 {
         detail += &format!(" {} of them repeat another process.", count(between_processes));
     }
+    if own_waste < multiplier.wasted_duration * 0.9 {
+        detail += &format!(" With those inside other findings, they take {}.", duration(multiplier.wasted_duration));
+    }
     detail += &comparison(&multiplier.compared);
     let advice = match cache {
         None if works_by_effect => "It works by effect: check whether the effect is needed each time, or whether a caller does the same step twice.".to_owned(),
@@ -40,6 +44,8 @@ pub fn multiplier(
         Some(cache) => {
             let (advised, saves) = (cache.advised, duration(cache.advised.saving));
             let fix = match cache.remedy {
+                // A cache would have to clone too.
+                _ if multiplier.func_name.ends_with("::clone") => "It copies the same value again: borrow it, or share it through `Rc` or `Arc`.".to_owned(),
                 Remedy::TooCheap => format!("It is too cheap to cache, at {} a hit: call it less often.", duration(cache.cost_per_hit)),
                 _ if cache.hit_rate > 0.0 => format!("Its cache hits {}, where one of {} would hit {}: check its key and size.", percent(cache.hit_rate), count(advised.size), percent(advised.hit_rate)),
                 _ if multiplier.compared.is_empty() => "It makes the same value each time: make it once, then share, clone or reuse it.".to_owned(),

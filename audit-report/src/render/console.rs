@@ -112,7 +112,7 @@ fn findings(page: &mut Page, report: &Report, layout: &Layout) {
     let is_shown = |name: &str| shown.iter().any(|finding| finding.func_name == name);
     let caches = report.cache_opportunities.iter().filter(|cache| cache.saving >= floor && is_shown(&cache.func_name));
     let caches: Vec<_> =
-        caches.map(|cache| format!("{} saves {}", short(&cache.func_name), duration(cache.saving))).collect();
+        caches.map(|cache| format!("{} saves {}", short(&cache.func_name), duration(cache.advised.saving))).collect();
     if !caches.is_empty() {
         page.wrapped("Cache opportunities: ", PLAIN, &caches.join("; "));
     }

@@ -121,8 +121,9 @@ pub fn check(report: &Report, baseline: Option<&Report>, budgets: Option<&Budget
     };
     for found in report.multipliers.iter().filter(|_| baseline.is_some() || budgets.is_none()).filter(is_new) {
         let problem = format!(
-            "{} multiplier: {} of {} calls repeat an input",
+            "{} multiplier: {}{} of {} calls repeat an input",
             if baseline.is_some() { "a new" } else { "a" },
+            if found.exact { "" } else { "about " },
             count(found.repeat_count),
             count(found.call_count)
         );

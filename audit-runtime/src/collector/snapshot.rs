@@ -279,11 +279,12 @@ fn read_function(function: &Function, lanes: &[Arc<Stats>]) -> recording::Functi
             (sum(&|stats| stats.late_calls.get()), sum(&|stats| stats.late_repeats[class].get()));
         let share = if late < 3 { 0.0 } else { late_repeats as f64 / late as f64 };
         if class == 0 && inputs.skipped_calls > 0 {
-            let spread = (late_repeats + 1) as f64 / (late + 2) as f64;
-            inputs.variance +=
-                ((inputs.skipped_calls as f64).powi(2) * spread * (1.0 - spread) / (late + 1) as f64) as u64;
+            // Both the share and the skipped calls themselves are uncertain.
+            let (smoothed, skipped) = ((late_repeats + 1) as f64 / (late + 2) as f64, inputs.skipped_calls as f64);
+            let variance = smoothed * (1.0 - smoothed) * (skipped * skipped / (late + 1) as f64 + skipped);
+            inputs.variance += variance.ceil() as u64;
         }
-        sum(&|stats| stats.stood_for[class].get()) + (inputs.skipped_calls as f64 * share) as u64
+        sum(&|stats| stats.stood_for[class].get()) + (inputs.skipped_calls as f64 * share).round() as u64
     });
     let mut errors = Vec::new();
     let mut latency = crate::histogram::Histogram::default();
