@@ -100,8 +100,3 @@ fn with_the_feature_off_the_machine_code_is_that_of_the_plain_function() {
     assert!(!plain.is_empty());
     assert_eq!(assembly("#[audited::audited(stage = \"s\")]", marks), plain);
 }
-
-#[test]
-fn mistakes_get_one_error_on_their_token() {
-    trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
-}

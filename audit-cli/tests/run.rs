@@ -156,18 +156,35 @@ fn a_dependency_is_audited_with_no_edits_and_the_program_is_as_it_was() {
     assert_eq!(left, ["Cargo.toml", "audit-output", "audited", "parser", "src", "target"]);
 }
 
+/// Its checks share one project, as building an optimised runtime is most of their time.
 #[test]
-fn test_binaries_make_one_report_and_hand_written_options_win() {
-    let manifest = format!(
-        "[package]\nname = 'app'\nedition = '2024'\n[dependencies]\naudited.path = {:?}\n[workspace]",
-        concat!(env!("CARGO_MANIFEST_DIR"), "/..")
-    );
+fn a_project_that_depends_on_audited() {
+    let manifest = "[package]\nname = 'app'\nedition = '2024'\n[dependencies]\naudited.path = '../copy'\nplain.path = '../plain'\n[workspace]";
     let library = "/// ```\n/// app::load(1);\n/// ```\npub fn load(n: u8) -> u8 { marked(n) }\n#[audited::audited(name = \"mine\")] fn marked(n: u8) -> u8 { n }";
     let test = "#[test] fn loads() { app::load(1); }";
     let project = Project::new(
-        "own",
-        &[("Cargo.toml", &manifest), ("src/lib.rs", library), ("tests/a.rs", test), ("tests/b.rs", test)],
+        "with-audited/app",
+        &[
+            ("Cargo.toml", manifest),
+            ("src/lib.rs", library),
+            ("src/main.rs", "fn main() { plain::one(); }"),
+            ("tests/a.rs", test),
+            ("tests/b.rs", test),
+            ("../plain/Cargo.toml", "[package]\nname = 'plain'\nedition = '2024'\n[workspace]"),
+            ("../plain/src/lib.rs", "pub fn one() -> u8 { 1 }"),
+        ],
     );
+    let (ours, copy) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), project.0.join("../copy"));
+    fs::create_dir_all(&copy).unwrap();
+    let parts =
+        ["Cargo.toml", "README.md", "docs", "src", "audit-cli", "audit-macros", "audit-report", "audit-runtime"];
+    assert!(Command::new("cp").arg("-Rp").args(parts).arg(&copy).current_dir(ours).status().unwrap().success());
+
+    test_binaries_make_one_report_and_hand_written_options_win(&project);
+    a_dependency_is_built_again_when_audited_has_changed(&project, &copy);
+}
+
+fn test_binaries_make_one_report_and_hand_written_options_win(project: &Project) {
     let ran = project.audited("test");
     assert!(ran.code == Some(0) && ran.stderr.matches("AUDIT SUMMARY").count() == 1, "{}", ran.stderr);
     assert_eq!(project.functions(), ["a::loads", "app::load", "b::loads", "mine"]);
@@ -182,23 +199,7 @@ fn test_binaries_make_one_report_and_hand_written_options_win() {
     assert!(!project.audited("test --tests").stderr.contains("Compiling"));
 }
 
-#[test]
-fn a_dependency_is_built_again_when_the_project_s_own_audited_has_changed() {
-    let manifest = "[package]\nname = 'app'\nedition = '2024'\n[dependencies]\naudited.path = '../copy'\nplain.path = '../plain'\n[workspace]";
-    let project = Project::new(
-        "updated/app",
-        &[
-            ("Cargo.toml", manifest),
-            ("src/main.rs", "fn main() { plain::one(); }"),
-            ("../plain/Cargo.toml", "[package]\nname = 'plain'\nedition = '2024'\n[workspace]"),
-            ("../plain/src/lib.rs", "pub fn one() -> u8 { 1 }"),
-        ],
-    );
-    let (ours, copy) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), project.0.join("../copy"));
-    fs::create_dir_all(&copy).unwrap();
-    let parts =
-        ["Cargo.toml", "README.md", "docs", "src", "audit-cli", "audit-macros", "audit-report", "audit-runtime"];
-    assert!(Command::new("cp").arg("-Rp").args(parts).arg(&copy).current_dir(ours).status().unwrap().success());
+fn a_dependency_is_built_again_when_audited_has_changed(project: &Project, copy: &Path) {
     // The build folder is kept, so the change must be a new one each time.
     for addition in [String::new(), format!("#[doc(hidden)] pub fn added_by_{}() {{}}", std::process::id())] {
         write!(fs::File::options().append(true).open(copy.join("src/lib.rs")).unwrap(), "{addition}").unwrap();
